@@ -1,0 +1,61 @@
+"""The process's one thread pool."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+_this_thread = threading.local()
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which on a Jetson depends on the power mode."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@functools.cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    """Keyed on the process, because a forked child has none of its parent's threads."""
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="cellcue-pool")
+
+
+@contextlib.contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Make `threads` the default of every `run_in_chunks` that this thread calls meanwhile."""
+    outer = getattr(_this_thread, "limit", None)
+    _this_thread.limit = threads or outer
+    try:
+        yield
+    finally:
+        _this_thread.limit = outer
+
+
+def run_in_chunks(
+    work: Callable[[int, int], object], count: int, chunk: int, threads: int | None = None
+) -> None:
+    """Call `work(start, stop)` for each run of `chunk` items out of `count`, on several threads.
+
+    The chunks are the same for any number of threads. The caller takes its share, and a call
+    made from inside `work` stays on its thread, so threaded stages can be nested freely.
+    """
+    starts = range(0, count, chunk)
+    pending = iter(starts)
+
+    def drain() -> None:
+        with thread_limit(1):
+            for start in pending:
+                work(start, min(start + chunk, count))
+
+    limit = getattr(_this_thread, "limit", None) or available_cores()
+    helper_count = min(threads or limit, limit, len(starts)) - 1
+    helpers = [_pool(os.getpid()).submit(drain) for _ in range(helper_count)]
+    try:
+        drain()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()

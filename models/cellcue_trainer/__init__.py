@@ -1,0 +1,1 @@
+"""The workstation side of cellcue: labelling, feature selection and training."""

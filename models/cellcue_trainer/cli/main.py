@@ -1,0 +1,10 @@
+"""The `cellcue-trainer` command."""
+
+from cellcue.cli.runner import run_commands
+from cellcue_trainer.cli import evaluate, hits, label, score, train
+
+
+def main() -> None:
+    run_commands(
+        "Label cells, train model bundles and score them.", [label, train, evaluate, score, hits]
+    )
