@@ -1,0 +1,1 @@
+"""Comparing triggers and detections with ground truth."""
