@@ -1,0 +1,3 @@
+from cellcue.features.group import Group
+
+GROUPS: tuple[Group, ...] = ()
