@@ -1,0 +1,1 @@
+"""The serial link from cellcue to a trigger controller."""
