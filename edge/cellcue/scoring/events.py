@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_matrix
@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 
 from cellcue.scoring.counts import EDGE_PX, Counts, away_from_edge, share
 
+_ONSET_GRACE_S = 60.0
 _COST_STEPS = 1000  # The solver is exact for whole numbers.
 
 
@@ -43,6 +44,11 @@ class Tolerance:
     frames_late: int = 1
     distance_px: float = 30.0
     edge_px: float = EDGE_PX
+
+    @classmethod
+    def after_onset(cls, interval_s: float) -> Self:
+        """For events timed at their true onset, before anything shows: a frame or a minute late."""
+        return cls(frames_late=max(1, round(_ONSET_GRACE_S / interval_s)))
 
 
 DEFAULT_TOLERANCE = Tolerance()
