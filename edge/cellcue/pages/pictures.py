@@ -26,7 +26,7 @@ def display_range(pixels: np.ndarray) -> tuple[float, float]:
 def stretch(
     pixels: np.ndarray, grey_range: tuple[float, float] | None = None, gamma: float = 1.0
 ) -> np.ndarray:
-    """Spread `grey_range`, by default the pixels' own, over 0-255. A gamma below 1 lifts the dim."""
+    """Spread `grey_range`, by default the pixels' own, over 0-255. Gamma below 1 lifts the dim."""
     low, high = grey_range or display_range(pixels)
     share = (pixels.astype(np.float32) - np.float32(low)) * np.float32(1 / (high - low))
     share = np.fmin(np.fmax(share, 0), 1)  # Unlike `clip`, these turn NaN into black.

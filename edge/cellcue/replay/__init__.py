@@ -1,0 +1,19 @@
+"""Recordings: reading them, and running them through the pipeline."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cellcue.replay.options import ReadOptions
+    from cellcue.replay.recording import Recording, open_recording
+
+__all__ = ["ReadOptions", "Recording", "open_recording"]
+
+_MODULE_OF = {"ReadOptions": "options", "Recording": "recording", "open_recording": "recording"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that reading a recording does not load the pipeline."""
+    if name not in _MODULE_OF:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
