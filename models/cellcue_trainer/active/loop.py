@@ -1,0 +1,51 @@
+"""The labelling cycle, with a function in the place of the expert."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from cellcue_trainer.active.learner import Learner, fit_discriminant
+from cellcue_trainer.active.situation import Situation, Strategy
+from cellcue_trainer.active.space import Space
+from cellcue_trainer.active.strategies import default
+
+QUERIES_PER_CYCLE = 3
+
+
+def situation_after(
+    pool: np.ndarray,
+    asked: Sequence[int],
+    answers: Sequence[int],
+    random: np.random.Generator,
+    learner: Learner = fit_discriminant,
+) -> Situation:
+    """The situation once the rows `asked` of the pool have been given `answers`."""
+    rows = np.asarray(asked, np.intp)
+    is_open = np.ones(len(pool), bool)
+    is_open[rows] = False
+    labels = np.asarray(answers, np.intp)
+    return Situation(pool, is_open, pool[rows], labels, pool[:0], random, learner)
+
+
+def label_actively(
+    features: np.ndarray,
+    oracle: Callable[[int], int],
+    count: int = 100,
+    seed: int = 0,
+    strategy: Strategy = default,
+    given: Sequence[int] = (),
+) -> np.ndarray:
+    """The `count` rows of `(N, F)` features that the labelling page would ask about, in order.
+
+    `oracle(row)` gives a cell's class. The rows `given` are labelled first, and count too.
+    """
+    pool = Space(features).embed(features)
+    random = np.random.default_rng(seed)
+    asked = list(given)
+    answers = [oracle(row) for row in asked]
+    while (missing := min(count, len(pool)) - len(asked)) > 0:
+        situation = situation_after(pool, asked, answers, random)
+        rows = strategy(situation, min(QUERIES_PER_CYCLE, missing)).tolist()
+        asked += rows
+        answers += map(oracle, rows)
+    return np.array(asked, np.intp)
