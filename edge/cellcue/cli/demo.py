@@ -1,3 +1,25 @@
+from typing import Annotated
+
 import typer
 
 app = typer.Typer()
+
+
+@app.command()
+def demo(
+    micro_manager: Annotated[
+        bool,
+        typer.Option("--micro-manager", help="Drive a simulated Micro-Manager microscope instead."),
+    ] = False,
+) -> None:
+    """Watch cellcue catch divisions in a simulated specimen.
+
+    Frames go through the real daemon to a virtual controller. The status is 1 if the event F1
+    is under 0.9.
+    """
+    if micro_manager:
+        from cellcue.demo.micromanager import run_demo
+    else:
+        from cellcue.demo.divisions import run_demo
+
+    raise typer.Exit(0 if run_demo() else 1)

@@ -1,0 +1,1 @@
+"""Demonstrations that need no microscope, no data and no network."""
