@@ -16,6 +16,7 @@ inline_kernel = kernel_with(fastmath=True, inline="always")
 CROP_SIDE = 64
 HALF_SIDE = 32
 HALF_AREA = HALF_SIDE * HALF_SIDE
+QUARTER_SIDE = 16
 # Detail is measured at full resolution, in the middle of the crop alone.
 DETAIL_SIDE = 48
 RING_COUNT = 6
@@ -46,6 +47,7 @@ class Grid:
 
 
 HALF = Grid(HALF_SIDE, 2, (1, 5, 9, 13, 18, 23, 29))
+QUARTER = Grid(QUARTER_SIDE, 4, (2, 6, 10, 14, 18, 23, 29))
 DETAIL = Grid(DETAIL_SIDE, 1, (1, 4, 7, 10, 14, 18, 22))
 
 

@@ -1,4 +1,4 @@
-"""The precursors of the invariant groups: the crop at four scales, and its central cell."""
+"""The precursors of the invariant groups: the crop at five scales, and its central cell."""
 
 import functools
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from cellcue.features.invariant.grids import (
     HALF,
     HALF_AREA,
     HALF_SIDE,
+    QUARTER,
+    QUARTER_SIDE,
     Grid,
     blur,
     f32,
@@ -200,6 +202,20 @@ def _enlarge(cells: np.ndarray) -> np.ndarray:
 
 
 @vector_kernel
+def _shrink(halves: np.ndarray) -> np.ndarray:
+    """The mean of each 2 x 2 block of the half-size images."""
+    quarters = np.empty((len(halves), QUARTER_SIDE * QUARTER_SIDE), f32)
+    for n in range(len(halves)):
+        for y in range(QUARTER_SIDE):
+            for x in range(QUARTER_SIDE):
+                i = 2 * (y * HALF_SIDE + x)
+                upper = halves[n, i] + halves[n, i + 1]
+                lower = halves[n, i + HALF_SIDE] + halves[n, i + HALF_SIDE + 1]
+                quarters[n, y * QUARTER_SIDE + x] = (upper + lower) * f32(0.25)
+    return quarters
+
+
+@vector_kernel
 def _blurred(images: np.ndarray, side: int, disc: np.ndarray, times: int) -> np.ndarray:
     blurred, scratch = np.empty_like(images), np.zeros((2, side * side), f32)
     for n in range(len(images)):
@@ -221,6 +237,7 @@ SCALED = Precursor("scaled crop", (IMAGE_32,), _scaled)
 CELL = Precursor("central cell", (SCALED,), lambda scaled: Cell(*_isolate(scaled.half)))
 _CELL_HALF = Precursor("central cell, half size", (CELL,), lambda cell: cell.alone)
 _CELL_DETAIL = Precursor("central cell, full size", (CELL,), lambda cell: _enlarge(cell.alone))
+_CELL_QUARTER = Precursor("central cell, quarter size", (CELL,), lambda cell: _shrink(cell.alone))
 _PIXEL = Precursor(
     "pixel scale", (SCALED,), lambda scaled: _detail(scaled.crops, scaled.background, scaled.gain)
 )
@@ -230,6 +247,11 @@ _FINE = Precursor(
 _MEDIUM = Precursor("medium scale", (SCALED,), lambda scaled: scaled.half)
 _COARSE = Precursor(
     "coarse scale", (_MEDIUM,), lambda images: _blurred(images, HALF_SIDE, _DISC, COARSE_BLURS)
+)
+_BROAD = Precursor(
+    "broad scale",
+    (_MEDIUM,),
+    lambda images: _blurred(_shrink(images), QUARTER_SIDE, QUARTER.disc, 1),
 )
 
 
@@ -247,4 +269,5 @@ LEVELS = (
     Level("fine", DETAIL, _FINE, _CELL_DETAIL),
     Level("medium", HALF, _MEDIUM, _CELL_HALF),
     Level("coarse", HALF, _COARSE, _CELL_HALF),
+    Level("broad", QUARTER, _BROAD, _CELL_QUARTER),
 )

@@ -122,5 +122,5 @@ GROUPS = (
         lambda scaled, cell: _harmonics(scaled.half, cell.axis, _WAVES, HALF.rings),
         "One-, two-, three- and four-fold patterns around each ring.",
     ),
-    *(_edge_group(level) for level in LEVELS[1:]),
+    *(_edge_group(level) for level in LEVELS[2:]),
 )

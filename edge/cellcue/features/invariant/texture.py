@@ -32,7 +32,7 @@ _PATTERN_COUNT = len(PATTERNS)
 _ZONED_SIZE = len(ZONES) * len(PATTERNS)
 _SIZE = _ZONED_SIZE + len(STATISTICS)
 # Short runs keep the pattern maps in the first-level cache.
-_RUN = 512
+_RUN = 320
 
 
 @vector_kernel
