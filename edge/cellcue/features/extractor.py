@@ -105,10 +105,11 @@ class Extractor:
                     f"Vignettes of {width} x {height} px are too small for {group.name!r}: "
                     f"cut them at least {group.min_side_px} px a side."
                 )
-            if height * width > group.max_area_px:
+            if height * width > group.max_area_px or max(height, width) > group.max_side_px:
                 raise CellcueError(
                     f"Vignettes of {width} x {height} px are too large for {group.name!r}: "
-                    f"cut or shrink them to at most {group.max_area_px:,} pixels."
+                    f"cut or shrink them to at most {group.max_area_px:,} pixels "
+                    f"and {group.max_side_px} px a side."
                 )
 
 

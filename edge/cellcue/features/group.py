@@ -35,6 +35,7 @@ class Group:
     description: str
     version: int = 1
     min_side_px: int = 8
+    max_side_px: int = 2048
     max_area_px: int = 2048 * 2048
 
     @property
