@@ -28,13 +28,16 @@ def estimate_background(
     down, across = _polynomials(blocks.shape[0]), _polynomials(blocks.shape[1])
 
     def floor_under(heights: np.ndarray) -> np.ndarray:
-        return cv2.morphologyEx(heights.astype(np.float32), cv2.MORPH_OPEN, window)
+        # Padded, or light that rises towards an edge would be taken for an object.
+        pad = side // 2
+        padded = cv2.copyMakeBorder(np.float32(heights), pad, pad, pad, pad, cv2.BORDER_REPLICATE)
+        return cv2.morphologyEx(padded, cv2.MORPH_OPEN, window)[pad:-pad, pad:-pad]
 
     def smooth_part(heights: np.ndarray) -> np.ndarray:
         return down @ (down.T @ heights @ across) @ across.T
 
     # An opening cuts steps into a slope, so the shading is taken out first.
-    shading = smooth_part(blocks)
+    shading = np.full_like(blocks, blocks.min())
     for _ in range(_SHADING_ROUNDS):
         shading += smooth_part(floor_under(blocks - shading))
     floor = shading + cv2.blur(floor_under(blocks - shading), (side // 2 | 1, side // 2 | 1))

@@ -7,35 +7,69 @@ from cellcue.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
 from cellcue.vision.segment import Nuclei, find_nuclei
 from cellcue.vision.smoothing import smooth_plane
 
-_ROUNDS = 4
+_PATIENCE_FRAMES = 3
+_LEAST_AGREEING_RATIO = 0.5
+_MOST_AGREEING_RATIO = 1.3
+_ROUNDS = 5
+_SPECK_MASS_SHARE = 0.2
 _SETTLED_SHARE = 0.08
 _SMALLEST_LEVEL_PX = 12
 _DIAMETER_PER_LEVEL_PX = 5.0  # A disc of this width stands out most from a level's own blur.
 
 
+class AutoDiameter:
+    """Segments the frames of one position with a diameter that it estimates and keeps checking.
+
+    The first field may hold nothing, or only debris, so an estimate that the nuclei keep
+    contradicting is made again. Otherwise it stands, because a new one disturbs the tracks.
+    """
+
+    def __init__(self) -> None:
+        self.diameter_px: float | None = None
+        self._doubtful_frames = 0
+
+    def segment(self, plane: np.ndarray) -> Nuclei:
+        if self.diameter_px is None or self._doubtful_frames >= _PATIENCE_FRAMES:
+            self.diameter_px = estimate_diameter(plane) or self.diameter_px
+            self._doubtful_frames = 0
+        if self.diameter_px is None:
+            return Nuclei.none(plane.shape, MIN_DIAMETER_PX)
+        nuclei = find_nuclei(plane, self.diameter_px)
+        ratio = (typical_diameter(nuclei) or 0) / self.diameter_px
+        # Nuclei shrink in mitosis, and a small field may hold no others.
+        agrees = _LEAST_AGREEING_RATIO <= ratio <= _MOST_AGREEING_RATIO
+        self._doubtful_frames = 0 if agrees else self._doubtful_frames + 1
+        return nuclei
+
+
 def estimate_diameter(plane: np.ndarray) -> float | None:
     """The equivalent-circle diameter of a typical nucleus, or None if the field is empty."""
-    diameter_px = _strongest_blob_size_px(plane)
+    guess_px = _strongest_blob_size_px(plane)
     for _ in range(_ROUNDS):
-        guess_px, measured_px = diameter_px, typical_diameter(find_nuclei(plane, diameter_px))
-        if measured_px is None:
-            return None
-        diameter_px = measured_px
-        if abs(diameter_px - guess_px) < _SETTLED_SHARE * guess_px:
+        diameter_px = typical_diameter(find_nuclei(plane, guess_px))
+        if diameter_px is None:  # To a guess that is too large, nuclei look like specks.
+            guess_px /= 2
+            if guess_px < 2 * MIN_DIAMETER_PX:
+                break
+        elif abs(diameter_px - guess_px) < _SETTLED_SHARE * guess_px:
             break
+        else:
+            guess_px = diameter_px
     return diameter_px
 
 
 def typical_diameter(nuclei: Nuclei) -> float | None:
-    """The median diameter by mass, in which specks count for little however many they are."""
+    """The median diameter of whole nuclei, leaving out specks however many they are."""
     if not len(nuclei):
         return None
     whole = ~nuclei.on_edge if not nuclei.on_edge.all() else nuclei.on_edge
-    areas_px = nuclei.area_px[whole]
-    order = np.argsort(areas_px, kind="stable")
-    mass = np.cumsum((areas_px * nuclei.intensity[whole])[order])
-    area_px = areas_px[order[np.searchsorted(mass, mass[-1] / 2)]]
-    diameter_px = round(float(np.sqrt(4 / np.pi * area_px)), 1)
+    masses = (nuclei.area_px * nuclei.intensity)[whole]
+    ascending = np.sort(masses)
+    running = np.cumsum(ascending)
+    typical_mass = ascending[np.searchsorted(running, running[-1] / 2)]
+    var_x, cov_xy, var_y = nuclei.spread_px2[whole][masses >= _SPECK_MASS_SHARE * typical_mass].T
+    # That of a disc with the same moments, which depends less on the threshold than the area.
+    diameter_px = round(4 * float(max(np.median(var_x * var_y - cov_xy**2), 0)) ** 0.25, 1)
     return min(max(diameter_px, MIN_DIAMETER_PX), MAX_DIAMETER_PX)
 
 

@@ -9,10 +9,13 @@ from cellcue.parallel import run_in_chunks
 from cellcue.vision.smoothing import BLOCK_PX, STRIP_ROWS, larger, smaller
 
 FULL_WEIGHT = 255
-_NOISE_SIGMAS = 3.0
-_PEAK_REACH_DIAMETERS = 0.2
+_NOISE_SIGMAS = 2.5
+_PEAK_REACH_DIAMETERS = 0.14
 # A nucleus ends where it falls to this share of the brightness nearby, be it dim or bright.
-_EDGE_SHARE = np.float32(0.42)
+_EDGE_SHARE = 0.38
+# Above this share, less the noise, a dip is texture and not a valley between two nuclei.
+_RIDGE_SHARE = 0.9
+_RIDGE_NOISE = 1.0
 
 
 class Foreground(NamedTuple):
@@ -117,8 +120,10 @@ def _threshold_rows(
         for step in range(1, reach_px + 1):
             _raise_to(peaks, padded[reach_px - step :], padded[reach_px + step :])
         for x in range(width):
-            edge = larger(threshold, _EDGE_SHARE * peaks[x])
-            rise = smaller((row[x] - edge) / (peaks[x] - edge), np.float32(1))
+            edge = larger(threshold, np.float32(_EDGE_SHARE) * peaks[x])
+            ridge = np.float32(_RIDGE_SHARE) * peaks[x] - np.float32(_RIDGE_NOISE) * threshold
+            rise = (row[x] - edge) / (larger(ridge, edge) - edge)
+            rise = smaller(rise, np.float32(1))
             level = np.float32(1) + np.float32(FULL_WEIGHT - 1) * rise * rise
             weights[x] = np.int32(level if row[x] > edge else np.float32(0))
         change_count, inside = np.uint64(0), False

@@ -9,8 +9,8 @@ from cellcue.vision.splitting import fill_holes, split_clump
 AREA, MASS, X, Y, VAR_X, COV_XY, VAR_Y, ON_EDGE, CLUMP, PART, SURROUND, RIM = range(12)
 COLUMN_COUNT = 12
 
-_LEAST_AREA_SHARE = 0.1  # Of a typical nucleus; an anaphase mass has about a third.
-_LEAST_CONTRAST_SIGMAS = 3.0
+_LEAST_AREA_SHARE = 0.15  # Of a typical nucleus; an anaphase mass has about a third.
+_LEAST_CONTRAST_SIGMAS = 2.5
 _MOST_SURROUND_SHARE = 0.65
 _SURROUND_STEP_PX = 2
 
@@ -90,7 +90,8 @@ def measure_clumps(
     diameter_px: float,
 ) -> np.ndarray:
     """One row for each nucleus in clumps `first:stop`. Specks and haze are left out."""
-    least_area = _LEAST_AREA_SHARE * np.pi / 4 * diameter_px**2
+    typical_area = np.pi / 4 * diameter_px**2
+    least_area = _LEAST_AREA_SHARE * typical_area
     areas = np.zeros(stop - first, np.int64)
     capacity = 0
     for clump in range(first, stop):
@@ -110,10 +111,9 @@ def measure_clumps(
             row = sums[part]
             mass, brightness = row[MASS], row[MASS] / row[AREA]
             surround = row[SURROUND] / max(row[RIM], 1)
-            stands_out = (
-                brightness - surround > _LEAST_CONTRAST_SIGMAS * noise
-                and surround < _MOST_SURROUND_SHARE * brightness
-            )
+            stands_out = (brightness - surround) * min(
+                row[AREA] / typical_area, 1.0
+            ) > _LEAST_CONTRAST_SIGMAS * noise and surround < _MOST_SURROUND_SHARE * brightness
             if row[AREA] < least_area or not stands_out or count == capacity:
                 continue
             x, y = row[X] / mass, row[Y] / mass

@@ -27,6 +27,10 @@ class Nuclei:
     _table: np.ndarray
     _foreground: Foreground | None
 
+    @classmethod
+    def none(cls, shape: tuple[int, ...], diameter_px: float) -> "Nuclei":
+        return cls(shape, diameter_px, 1, np.empty((0, column.COLUMN_COUNT)), None)
+
     def __len__(self) -> int:
         return len(self._table)
 
@@ -72,7 +76,7 @@ def find_nuclei(plane: np.ndarray, diameter_px: float, threads: int | None = Non
     working_px = diameter_px / binning
     tables = {-1: np.empty((0, column.COLUMN_COUNT))}
     if min(plane.shape) // binning < 2 * BLOCK_PX:
-        return Nuclei(plane.shape, diameter_px, binning, tables[-1], None)
+        return Nuclei.none(plane.shape, diameter_px)
     with thread_limit(threads):
         smooth, blocks = smooth_plane(plane, binning)
         background, noise = estimate_background(smooth, blocks, working_px)

@@ -11,10 +11,10 @@ from cellcue.jit import kernel
 from cellcue.vision.foreground import FULL_WEIGHT, find_root
 
 # Two summits are one nucleus if the pass between them is at least this share of the lower one.
-_PASS_SHARE = 0.7
+_PASS_SHARE = 0.66
 _STRAIGHT_STEP, _DIAGONAL_STEP = 5, 7
-_STEP_TOLL = 20  # Added to every weight, so that a wide, flat valley is not free.
-_LEAST_SUMMIT_DIAMETERS = 0.06
+_STEP_TOLL = 50.0  # Added to every weight, so that a wide, flat valley is not free.
+_LEAST_SUMMIT_DIAMETERS = 0.15
 _DEPTH_LEVELS = 128
 
 
@@ -43,7 +43,7 @@ def _sweep_depths(weight: np.ndarray, pixels: np.ndarray, stride: int, depth: np
     along = 1 if stride > 0 else -1
     for index in range(len(pixels)):
         pixel = pixels[index if stride > 0 else len(pixels) - 1 - index]
-        cost = np.int64(weight[np.uint64(pixel)]) + _STEP_TOLL
+        cost = np.int64(weight[np.uint64(pixel)]) + int(_STEP_TOLL)
         behind = pixel - stride
         straight = min(depth[np.uint64(pixel - along)], depth[np.uint64(behind)])
         diagonal = min(depth[np.uint64(behind - 1)], depth[np.uint64(behind + 1)])

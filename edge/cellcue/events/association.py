@@ -1,0 +1,144 @@
+"""Choosing, among all the ways to explain a frame, those that fit together best.
+
+A hypothesis uses tracks and nuclei, each of which can be used once. Belief propagation gives each
+hypothesis its probability given its rivals, in time proportional to their number.
+"""
+
+import numpy as np
+
+from cellcue.events.evidence import same_chromatin, same_nucleus, sisters
+from cellcue.events.field import NEIGHBOURS
+from cellcue.events.records import TRACK, unite
+from cellcue.jit import kernel
+
+NONE = -1
+# A link has one track and one row. A pair has a second row, and a merger a second track.
+HYPOTHESIS = np.dtype(
+    [
+        *((name, int) for name in ("track", "second_track", "row", "second_row")),
+        ("odds", float),
+        ("division_share", float),  # Of a pair's odds; the rest is a slip of the segmentation.
+        ("probability", float),
+        ("chosen", bool),
+    ],
+    align=True,
+)
+
+_LEAST_LOG_ODDS = -1.0
+_LEAST_STEP = 0.04
+_STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the least.
+_MISSED_FRAME_ODDS = 2.0
+_PARTED_ODDS = 6.0
+_NEWBORN_ODDS = 8.0
+_MOST_MASS_RATIO = 2.5
+_ROUNDS = 24
+
+
+@kernel
+def _add(
+    table: np.ndarray, count: int, members: tuple[int, int, int, int], odds: float, share: float
+) -> int:
+    if not odds > _LEAST_LOG_ODDS:
+        return count
+    entry = table[count]
+    entry["track"], entry["second_track"], entry["row"], entry["second_row"] = members
+    entry["odds"], entry["division_share"], entry["chosen"] = np.exp(odds), share, False
+    return count + 1
+
+
+@kernel
+def _could_hold(one: np.void, a: np.void, b: np.void) -> bool:
+    ratio = (a["mass"] + b["mass"]) / one["mass"]
+    return 1 / _MOST_MASS_RATIO < ratio < _MOST_MASS_RATIO
+
+
+@kernel
+def _step(track: np.void, time_s: float, unrest: float) -> float:
+    hours = abs(time_s - track["seen_s"]) / 3600
+    return max(_LEAST_STEP + _STEP_PER_ROOT_HOUR * np.sqrt(hours), unrest)
+
+
+@kernel
+def propose(
+    tracks: np.ndarray,
+    seen: np.ndarray,
+    near_rows: np.ndarray,
+    near_tracks: np.ndarray,
+    unrest: float,
+) -> np.ndarray:
+    """Every plausible `HYPOTHESIS`. The `near` tables list neighbours in the other frame."""
+    table = np.empty((len(tracks) + len(seen)) * NEIGHBOURS * (NEIGHBOURS + 1) // 2, HYPOTHESIS)
+    both = np.zeros(1, TRACK)[0]
+    count = 0
+    for index in range(len(tracks)):
+        track = tracks[index]
+        absence = _MISSED_FRAME_ODDS * track["missed_frames"]
+        for slot in range(NEIGHBOURS):
+            row = near_rows[index, slot]
+            if row == NONE:
+                break
+            a = seen[row]
+            step = _step(track, a["seen_s"], unrest)
+            odds = same_nucleus(track, a, step) - absence
+            count = _add(table, count, (index, NONE, row, NONE), odds, 0.0)
+            for other in near_rows[index, :slot]:
+                b = seen[other]
+                if not _could_hold(track, a, b):
+                    continue
+                unite(a, b, both)
+                division = sisters(track, a, b, both, step)
+                if track["parted"]:
+                    division += _PARTED_ODDS
+                elif not np.isnan(track["divided_s"]):
+                    division -= _NEWBORN_ODDS
+                odds = np.logaddexp(division, same_chromatin(track, a, b, both, step))
+                share = np.exp(division - odds)
+                count = _add(table, count, (index, NONE, row, other), odds - absence, share)
+    for row in range(len(seen)):
+        for slot in range(1, NEIGHBOURS):
+            index = near_tracks[row, slot]
+            if index == NONE:
+                break
+            for other in near_tracks[row, :slot]:
+                a, b = tracks[index], tracks[other]
+                if a["missed_frames"] or b["missed_frames"] or not _could_hold(seen[row], a, b):
+                    continue
+                unite(a, b, both)
+                odds = same_chromatin(seen[row], a, b, both, _step(a, seen[row]["seen_s"], unrest))
+                count = _add(table, count, (index, other, row, NONE), odds, 0.0)
+    return table[:count]
+
+
+@kernel
+def decide(hypotheses: np.ndarray, track_count: int, row_count: int) -> None:
+    """Fill in each hypothesis's probability, and choose the likeliest that do not collide."""
+    spare = track_count + row_count  # Stands for the third member that a link lacks.
+    uses = np.full((len(hypotheses), 3), spare)
+    for index, entry in enumerate(hypotheses):
+        uses[index, 0], uses[index, 1] = entry["track"], track_count + entry["row"]
+        if entry["second_track"] != NONE:
+            uses[index, 2] = entry["second_track"]
+        elif entry["second_row"] != NONE:
+            uses[index, 2] = track_count + entry["second_row"]
+    bids, totals = np.zeros(uses.shape), np.zeros(spare + 1)
+    rivals, doubts = np.ones(3), np.empty(len(hypotheses))
+    for _ in range(_ROUNDS):
+        for index, entry in enumerate(hypotheses):
+            members = 2 if uses[index, 2] == spare else 3
+            odds = entry["odds"]
+            for member in range(members):
+                rivals[member] = 1 + max(totals[uses[index, member]] - bids[index, member], 0.0)
+                odds /= rivals[member]
+            for member in range(members):
+                bid = odds * rivals[member]
+                totals[uses[index, member]] += bid - bids[index, member]
+                bids[index, member] = bid
+            doubts[index] = 1 / (1 + odds)
+    taken = np.zeros(spare + 1, np.bool_)
+    for index in np.argsort(doubts, kind="mergesort"):
+        entry = hypotheses[index]
+        entry["probability"] = 1 - doubts[index]
+        if not (taken[uses[index, 0]] or taken[uses[index, 1]] or taken[uses[index, 2]]):
+            entry["chosen"] = entry["odds"] > 1
+            for member in uses[index]:
+                taken[member] = entry["chosen"] and member != spare
