@@ -17,6 +17,10 @@ CHUNK_PX = 32 * 64 * 64
 # Far above any camera's range, and far below where a kernel's powers would overflow.
 MAX_PIXEL_VALUE = 1e12
 
+# Once glibc has freed a block of this size, it keeps twice as much for reuse. Otherwise it returns
+# each chunk's precursors to the system, and the page faults add a third to the time.
+np.empty(8 * 2**20, np.uint8)
+
 PlacedPrecursor = tuple[Precursor, int]
 
 
@@ -62,7 +66,7 @@ class Extractor:
         """The float64 `(N, F)` features of `(N, H, W)` or `(N, C, H, W)` vignettes."""
         stack = _as_stack(vignettes)
         count, _, height, width = stack.shape
-        self._check_shape(*stack.shape[1:])
+        self.check_shape(*stack.shape[1:])
         mask_stack = None if masks is None else _as_masks(masks, (count, height, width))
         features = np.empty((count, len(self.names)))
 
@@ -93,7 +97,8 @@ class Extractor:
                 ready[key] = precursor.compute(*[ready[needed] for needed in inputs])
         return ready
 
-    def _check_shape(self, channel_count: int, height: int, width: int) -> None:
+    def check_shape(self, channel_count: int, height: int, width: int) -> None:
+        """Refuse vignettes that one of the groups cannot describe."""
         for group, channel in self.groups:
             if channel >= channel_count:
                 raise CellcueError(

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cellcue.vision.central import central_masks
+
 
 @dataclass(frozen=True, eq=False)
 class Precursor:
@@ -56,8 +58,6 @@ def _packed(array: np.ndarray, dtype: type) -> np.ndarray:
 
 def _mask(given: np.ndarray | None, plane: np.ndarray) -> np.ndarray:
     if given is None:
-        from cellcue.vision.central import central_masks
-
         return central_masks(_packed(plane, np.float32))
     return _packed(given, np.bool_)
 

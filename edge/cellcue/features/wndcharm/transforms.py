@@ -1,4 +1,9 @@
-"""The Fourier, Chebyshev and wavelet transforms, each as two products with fixed matrices."""
+"""The transforms that the families are applied to.
+
+Fourier and Chebyshev are products with fixed matrices: sides such as 71 are prime, which suits an
+FFT badly. Every basis function is even or odd about the same point, so the image is first folded
+about it along both axes, which halves the work.
+"""
 
 import functools
 from typing import NamedTuple
@@ -6,23 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.features.wndcharm.statistics import unsigned, value_range
+from cellcue.features.wndcharm.wavelet import wavelet_blocks
 from cellcue.jit import kernel
 
 # Tables depend on a side or a shape; a process sees few, except while reading assorted crops.
 cached_table = functools.lru_cache(maxsize=8)
-
-SYMLET_5_LOW_PASS = (
-    0.027333068345077982,
-    0.029519490925774643,
-    -0.039134249302383094,
-    0.1993975339773936,
-    0.72340769040242059,
-    0.63397896345821192,
-    0.016602105764522319,
-    -0.17532808990845047,
-    -0.021101834024758855,
-    0.019538882735286728,
-)
 
 
 class Images(NamedTuple):
@@ -37,53 +30,49 @@ def with_ranges(pixels: np.ndarray) -> Images:
 
 
 def fourier(images: Images) -> Images:
-    """Magnitudes of the 2-D DFT, unshifted. Sides such as 71 are prime: products beat an FFT."""
+    """Magnitudes of the 2-D DFT, unshifted."""
     _, height, width = images.pixels.shape
-    return with_ranges(_spectra(images.pixels, _waves(height)[0], _waves(width)[1]))
+    return with_ranges(_spectra(images.pixels, _waves(height), _waves(width)))
 
 
 def chebyshev(images: Images) -> Images:
     """Coefficients up to the shorter side; the row is the order along x."""
     _, height, width = images.pixels.shape
     order = min(height, width)
-    left, right = _chebyshev_basis(height, order)[0], _chebyshev_basis(width, order)[1]
-    return with_ranges(_transposed_products(images.pixels, left, right))
+    down, across = _polynomials(height, order), _polynomials(width, order)
+    return with_ranges(_chebyshev_coefficients(images.pixels, down, across))
 
 
 def wavelet(images: Images) -> Images:
-    """One level of Symlet 5: diagonal detail top left, approximation bottom right."""
-    _, height, width = images.pixels.shape
-    return with_ranges(_wavelet_blocks(images.pixels, _filters(height)[0], _filters(width)[1]))
+    return with_ranges(wavelet_blocks(images.pixels))
 
 
-def _and_transpose(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.ascontiguousarray(matrix), np.ascontiguousarray(matrix.T)
+def _distances_from_fold(side: int) -> np.ndarray:
+    """From the last pixel inwards. The fold is at `side / 2 - 1`, so that one has no mirror."""
+    return side / 2 - np.arange(side // 2 + 1)
+
+
+def _folded_basis(even: np.ndarray, odd: np.ndarray, side: int) -> np.ndarray:
+    basis = np.stack([even, odd])
+    basis[..., _distances_from_fold(side) == 0] /= 2  # A pixel on the fold is added to itself.
+    return basis
 
 
 @cached_table
-def _waves(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """Cosines, then sines, of the frequencies up to half the side."""
-    phases = np.outer(np.arange(side // 2 + 1), np.arange(side)) % side * (2 * np.pi / side)
-    return _and_transpose(np.vstack([np.cos(phases), np.sin(phases)]))
+def _waves(side: int) -> np.ndarray:
+    """Cosines and sines of the frequencies up to half the side."""
+    phases = np.outer(np.arange(side // 2 + 1), _distances_from_fold(side)) % side
+    phases *= 2 * np.pi / side
+    return _folded_basis(np.cos(phases), np.sin(phases), side)
 
 
 @cached_table
-def _chebyshev_basis(side: int, order: int) -> tuple[np.ndarray, np.ndarray]:
-    angles = np.arccos(2 * np.arange(1, side + 1) / side - 1)
-    basis = np.cos(np.outer(np.arange(order), angles)) / side
+def _polynomials(side: int, order: int) -> np.ndarray:
+    """Chebyshev polynomials of even and of odd degree."""
+    angles = np.arccos(2 * _distances_from_fold(side) / side)
+    basis = np.cos(np.outer(np.arange(order + order % 2), angles)) / side
     basis[0] /= 2
-    return _and_transpose(basis)
-
-
-@cached_table
-def _filters(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows of the high-pass filter at a stride of two, then those of the low-pass one."""
-    low_pass = np.array(SYMLET_5_LOW_PASS)
-    high_pass = low_pass[::-1] * (-1.0) ** np.arange(1, low_pass.size + 1)
-    tap = 2 * np.arange((side + low_pass.size - 1) // 2)[:, None] + 1 - np.arange(side)
-    inside = (tap >= 0) & (tap < low_pass.size)
-    banded = [np.where(inside, taps[tap % taps.size], 0) for taps in (high_pass, low_pass)]
-    return _and_transpose(np.vstack(banded))
+    return _folded_basis(basis[0::2], basis[1::2], side)
 
 
 @kernel
@@ -95,56 +84,64 @@ def _ranges(pixels: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _spectra(pixels: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    count, height, width = pixels.shape
-    rows, columns = len(left) // 2, right.shape[1] // 2
-    spectra = np.empty(pixels.shape)
-    partial, sums = np.empty((2 * rows, width)), np.empty((2 * rows, 2 * columns))
-    positive, negative = np.empty(columns), np.empty(columns)
-    for n in range(count):
-        np.dot(left, pixels[n], partial)
-        np.dot(partial, right, sums)
-        for v in range(rows):
-            for u in range(unsigned(columns)):
-                sine = u + unsigned(columns)
-                cos_cos, cos_sin = sums[v, u], sums[v, sine]
-                sin_cos, sin_sin = sums[rows + v, u], sums[rows + v, sine]
-                positive[u] = np.sqrt((cos_cos - sin_sin) ** 2 + (cos_sin + sin_cos) ** 2)
-                negative[u] = np.sqrt((cos_cos + sin_sin) ** 2 + (cos_sin - sin_cos) ** 2)
-            # A real image's spectrum is the same at (v, u) and (-v, -u).
-            opposite = unsigned((height - v) % height)
-            spectra[n, v, 0] = spectra[n, opposite, 0] = positive[0]
-            for u in range(unsigned(1), unsigned(columns)):
-                spectra[n, opposite, u] = spectra[n, v, unsigned(width) - u] = negative[u]
-                spectra[n, v, u] = spectra[n, opposite, unsigned(width) - u] = positive[u]
-    return spectra
-
-
-@kernel
-def _transposed_products(pixels: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`(left @ image @ right).T` for each image."""
-    products = np.empty((len(pixels), right.shape[1], len(left)))
-    partial = np.empty((len(left), len(right)))
-    for n in range(len(pixels)):
-        np.dot(left, pixels[n], partial)
-        np.dot(right.T, partial.T, products[n])
+def _folded_products(image: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    """`down[i] @ fold @ across[j].T` at `[2 * i + j]`, for the parities `i` of y and `j` of x."""
+    height, width = image.shape
+    rows, columns = down.shape[2], across.shape[2]
+    folds = np.empty((4, rows, columns))
+    last, one = unsigned(width - 1), unsigned(1)
+    for row in range(rows):
+        y, mirror, has_mirror = unsigned(height - 1 - row), unsigned(max(row - 1, 0)), min(row, 1.0)
+        a, c = image[y, last], image[mirror, last] * has_mirror
+        folds[0, row, 0] = folds[1, row, 0] = a + c
+        folds[2, row, 0] = folds[3, row, 0] = a - c
+        for x in range(one, unsigned(columns)):
+            a, b = image[y, last - x], image[y, x - one]
+            c, d = image[mirror, last - x] * has_mirror, image[mirror, x - one] * has_mirror
+            folds[0, row, x], folds[1, row, x] = (a + b) + (c + d), (a - b) + (c - d)
+            folds[2, row, x], folds[3, row, x] = (a + b) - (c + d), (a - b) - (c - d)
+    partial = np.empty((down.shape[1], columns))
+    products = np.empty((4, down.shape[1], across.shape[1]))
+    for parities in range(4):
+        np.dot(down[parities // 2], folds[parities], partial)
+        np.dot(partial, across[parities % 2].T, products[parities])
     return products
 
 
 @kernel
-def _wavelet_blocks(pixels: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """`left @ image @ right` for each image, with the two mixed blocks swapped."""
-    rows, columns = len(left) // 2, unsigned(right.shape[1] // 2)
-    blocks = np.empty((len(pixels), len(left), right.shape[1]))
-    partial = np.empty((len(left), len(right)))
+def _spectra(pixels: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    count, height, width = pixels.shape
+    rows, columns = down.shape[1], across.shape[1]
+    spectra = np.empty(pixels.shape)
+    positive, negative = np.empty(rows * columns), np.empty(rows * columns)
+    for n in range(count):
+        sums = _folded_products(pixels[n], down, across)
+        cos_cos, cos_sin = sums[0].ravel(), sums[1].ravel()
+        sin_cos, sin_sin = sums[2].ravel(), sums[3].ravel()
+        for i in range(rows * columns):
+            positive[i] = np.sqrt((cos_cos[i] - sin_sin[i]) ** 2 + (cos_sin[i] + sin_cos[i]) ** 2)
+            negative[i] = np.sqrt((cos_cos[i] + sin_sin[i]) ** 2 + (cos_sin[i] - sin_cos[i]) ** 2)
+        for v in range(height):  # A real image's spectrum is the same at (v, u) and (-v, -u).
+            left, right = (positive, negative) if v < rows else (negative, positive)
+            start = unsigned(min(v, height - v) * columns)
+            for u in range(unsigned(columns)):
+                spectra[n, v, u] = left[start + u]
+            for u in range(unsigned(columns), unsigned(width)):
+                spectra[n, v, u] = right[start + unsigned(width) - u]
+    return spectra
+
+
+@kernel
+def _chebyshev_coefficients(pixels: np.ndarray, down: np.ndarray, across: np.ndarray) -> np.ndarray:
+    order = min(pixels.shape[1], pixels.shape[2])
+    coefficients = np.empty((len(pixels), order, order))
     for n in range(len(pixels)):
-        np.dot(left, pixels[n], partial)
-        block = blocks[n]
-        np.dot(partial, right, block)
-        for y in range(rows):
-            for x in range(columns):
-                block[y, x + columns], block[y + rows, x] = (
-                    block[y + rows, x],
-                    block[y, x + columns],
-                )
-    return blocks
+        sums = _folded_products(pixels[n], down, across)
+        for row in range(order):
+            even, odd, j = unsigned(row % 2), unsigned(2 + row % 2), unsigned(row // 2)
+            for k in range(unsigned(order // 2)):
+                coefficients[n, row, k + k] = sums[even, k, j]
+                coefficients[n, row, k + k + unsigned(1)] = sums[odd, k, j]
+            if order % 2:
+                coefficients[n, row, order - 1] = sums[even, order // 2, j]
+    return coefficients
