@@ -132,12 +132,11 @@ def as_text(value: Any) -> Any:
 
 
 class TableWriter:
-    """Writes rows to an open text file. None becomes an empty cell."""
+    """Writes rows, but no header, to an open text file. None becomes an empty cell."""
 
     def __init__(self, file: io.TextIOBase, columns: Sequence[str]) -> None:
         self._columns = columns
         self._writer = csv.writer(file)
-        self.write([columns])
 
     def write(self, rows: Iterable[Sequence[Any] | Mapping[str, Any]]) -> None:
         """Each row is its values in the order of the columns, or a map from column to value."""
@@ -154,7 +153,9 @@ class TableWriter:
 def table_writer(path: Path, columns: Sequence[str]) -> Iterator[TableWriter]:
     """Write a table bit by bit. It takes the place of `path` only if the block succeeds."""
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
-        yield TableWriter(file, columns)
+        writer = TableWriter(file, columns)
+        writer.write([columns])
+        yield writer
 
 
 def write_table(

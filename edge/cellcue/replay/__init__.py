@@ -1,15 +1,21 @@
-"""Recordings: reading them, and running them through the pipeline."""
+"""Recordings: reading them, and running them through the pipeline. See docs/replay.md."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cellcue.replay.api import replay
     from cellcue.replay.options import ReadOptions
     from cellcue.replay.recording import Recording, open_recording
 
-__all__ = ["ReadOptions", "Recording", "open_recording"]
+__all__ = ["ReadOptions", "Recording", "open_recording", "replay"]
 
-_MODULE_OF = {"ReadOptions": "options", "Recording": "recording", "open_recording": "recording"}
+_MODULE_OF = {
+    "ReadOptions": "options",
+    "Recording": "recording",
+    "open_recording": "recording",
+    "replay": "api",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -25,8 +25,14 @@ class ReadOptions:
     pixel_size_um: float | None = None
 
     def __post_init__(self) -> None:
+        # In Python it is natural to write `channels="DAPI"`, `channels=2` or `z=3`.
+        for field in ("channels", "positions"):
+            given = getattr(self, field)
+            several = [given] if isinstance(given, str | int) else given
+            object.__setattr__(self, field, tuple(map(str, several)))
+        object.__setattr__(self, "z", str(self.z).lower())
         for option, value in (("interval", self.interval_s), ("pixel-size", self.pixel_size_um)):
             if value is not None and not 0 < value < math.inf:
                 raise CellcueError(f"--{option} is {value:g}, but must be a number above 0.")
-        if self.z.lower() not in ("max", "mean") and not self.z.isdecimal():
+        if self.z not in ("max", "mean") and not self.z.isdecimal():
             raise CellcueError(f"--z is {self.z!r}, but must be max, mean or a slice's number.")

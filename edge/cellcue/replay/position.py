@@ -48,7 +48,7 @@ class Position:
 
     @property
     def z_choice(self) -> str:
-        z = self._options.z.lower()
+        z = self._options.z
         return f"z slice {z}" if z.isdecimal() else f"z projected by {z}"
 
     def frame(self, seq: int) -> Frame:
@@ -76,7 +76,7 @@ class Position:
         samples = range(min(size_along(self.stack, "S"), 3))
         steps = list(itertools.product(self._slices, samples))
         planes = (self.stack.read(self._index(seq, channel, *step)) for step in steps)
-        if self._options.z.lower() == "mean" and len(self._slices) > 1:
+        if self._options.z == "mean" and len(self._slices) > 1:
             total = functools.reduce(np.add, (plane.astype(np.float64) for plane in planes))
             return (total / len(steps)).astype(np.float32)
         return functools.reduce(np.maximum, planes)

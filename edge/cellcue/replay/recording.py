@@ -76,7 +76,7 @@ class Recording:
         return frame
 
     def frames(self, position: str | None = None) -> Iterator[Frame]:
-        """The frames of one position, or of all in the order of acquisition.
+        """The frames of one position, or of all as a microscope visits them.
 
         A missing or damaged frame leaves a gap in `seq`, and a line in `warnings()`.
         """

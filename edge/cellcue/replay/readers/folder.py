@@ -46,13 +46,15 @@ def open_picture(path: Path, resources: contextlib.ExitStack) -> Source:
     return open_tiff(path, resources)
 
 
-def first_readable(paths: Sequence[Path]) -> Stack:
-    """The layout of the first file that opens. The file itself is closed again."""
-    for path in paths[:_FILES_TRIED][:-1]:
+def usual_layout(paths: Sequence[Path]) -> Stack:
+    """The layout of a file that opens, from the middle: strays tend to sort first or last."""
+    middle = len(paths) // 2
+    *earlier, last = [*paths[middle:], *paths[:middle]][:_FILES_TRIED]
+    for path in earlier:
         with contextlib.suppress(Exception), contextlib.ExitStack() as resources:
             return open_picture(path, resources).stacks[0]
     with contextlib.ExitStack() as resources:
-        return open_picture(paths[:_FILES_TRIED][-1], resources).stacks[0]
+        return open_picture(last, resources).stacks[0]
 
 
 def open_folder(folder: Path, paths: Sequence[Path], template: str | None) -> Source:
@@ -61,7 +63,7 @@ def open_folder(folder: Path, paths: Sequence[Path], template: str | None) -> So
     by_position: dict[str, dict[str, Place]] = defaultdict(dict)
     for name, place in places.items():
         by_position[place.position.casefold()][name] = place
-    layout = first_readable([folder / name for name in places])
+    layout = usual_layout([folder / name for name in places])
     all_times = _time_steps(place.time for place in places.values())
     stacks = [
         _position_stack(folder, by_position[position], layout, all_times)
@@ -118,5 +120,5 @@ def _read_plane(path: Path, index: Index, layout: Stack) -> np.ndarray:
     with contextlib.ExitStack() as resources:
         stack = open_picture(path, resources).stacks[0]
         if stack.sizes != layout.sizes:
-            raise ValueError("its planes are not arranged as those of the first file")
+            raise ValueError("its planes are not arranged as those of the other files")
         return stack.read(index)

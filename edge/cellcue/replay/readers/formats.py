@@ -8,10 +8,10 @@ from pathlib import Path
 from cellcue.errors import CellcueError
 from cellcue.replay.readers.folder import (
     PLANE_SUFFIXES,
-    first_readable,
     open_folder,
     open_picture,
     plane_files,
+    usual_layout,
     visible_entries,
 )
 from cellcue.replay.readers.leica import open_lif
@@ -23,11 +23,10 @@ from cellcue.replay.readers.stack import Source
 from cellcue.replay.readers.tiff import companions
 from cellcue.replay.readers.zeiss import open_czi
 
+_VENDOR_READERS = {".nd2": open_nd2, ".czi": open_czi, ".lif": open_lif}
 _FILE_READERS = {
     **dict.fromkeys((*PLANE_SUFFIXES, ".btf", ".tf8", ".stk", ".lsm"), open_picture),
-    ".nd2": open_nd2,
-    ".czi": open_czi,
-    ".lif": open_lif,
+    **_VENDOR_READERS,
 }
 _FORMATS = "TIFF, PNG, ND2, CZI and LIF files, NDTiff, OME-Zarr and folders of TIFF or PNG planes"
 # Sub-folders that part one recording by time, channel or z, as ImageXpress's `TimePoint_1` does.
@@ -75,16 +74,14 @@ def _recordings_inside(folder: Path, template: str | None) -> list[Path]:
     for path in visible_entries(folder):
         if not path.is_dir():
             found += [path] if path.suffix.lower() in _FILE_READERS else []
+        elif path.name == "masks" and (folder / "replay.json").exists():
+            continue  # An earlier replay's.
         elif _is_recording(path, template):
             found.append(path)
-        elif not _is_replay_output(path) and path.resolve() not in path.absolute().parents:
+        elif not folder.resolve().is_relative_to(path.resolve()):  # A link may lead in a circle.
             found += _recordings_inside(path, template)
     movies = [path for path in found if path.suffix.lower() != ".png"]
     return _once_each(movies or found)
-
-
-def _is_replay_output(folder: Path) -> bool:
-    return (folder / "triggers.csv").exists() and (folder / "positions.csv").exists()
 
 
 def _once_each(paths: list[Path]) -> list[Path]:
@@ -105,9 +102,11 @@ def _planes(folder: Path, template: str | None) -> list[Path]:
             levels = [path for level in levels for path in visible_entries(level) if path.is_dir()]
         return [path for level in levels for path in plane_files(level)]
     files = plane_files(folder)
-    if len(files) > 1:
+    entries = visible_entries(folder)
+    # A snapshot or two beside each of a vendor's files do not make a movie.
+    if len(files) > 1 + 2 * sum(path.suffix.lower() in _VENDOR_READERS for path in entries):
         return files if _are_parts(files) else []
-    parts = [p for p in visible_entries(folder) if _PART_FOLDER.fullmatch(p.name) and p.is_dir()]
+    parts = [path for path in entries if _PART_FOLDER.fullmatch(path.name) and path.is_dir()]
     return [path for part in parts for path in plane_files(part) or _planes(part, None)]
 
 
@@ -119,7 +118,7 @@ def _are_parts(files: list[Path]) -> bool:
     if len(files) < 2 or len(companions(files[0])) > 1:
         return False
     try:
-        layout = first_readable(files)
+        layout = usual_layout(files)
     except Exception:  # Each is then opened on its own, and reported.
         return False
     axes = {axis for axis, size in zip(layout.axes, layout.sizes, strict=True) if size > 1}

@@ -1,0 +1,1 @@
+"""What a replay writes: tables, masks, video and the report."""

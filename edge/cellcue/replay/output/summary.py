@@ -1,0 +1,25 @@
+"""What is kept of a position once it has been replayed, apart from its files."""
+
+from pydantic import BaseModel
+
+from cellcue.replay.record import Origin
+from cellcue.results import Trigger
+
+
+class Summary(BaseModel):
+    """`name` is the position's, numbered if a recorded run started it more than once.
+
+    `class_counts` adds up the nuclei of all frames.
+    """
+
+    name: str
+    origin: Origin
+    frame_count: int
+    class_counts: dict[str, int]
+    triggers: list[Trigger]
+    held_back: list[Trigger]
+    warnings: list[str]
+
+    @property
+    def nucleus_count(self) -> int:
+        return sum(self.class_counts.values())

@@ -1,0 +1,1 @@
+"""Replaying many recordings: planning, running in parallel, and resuming."""

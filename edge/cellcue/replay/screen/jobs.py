@@ -1,0 +1,97 @@
+"""The piece of work that one worker does, here or on a cluster."""
+
+import contextlib
+import dataclasses
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from cellcue.bundle import Bundle, load_bundle
+from cellcue.config import PipelineSettings
+from cellcue.errors import CellcueError
+from cellcue.pipeline import Pipeline
+from cellcue.replay.options import ReadOptions
+from cellcue.replay.output.part import Extras, PartWriter
+from cellcue.replay.read_ahead import read_ahead
+from cellcue.replay.recording import Recording, open_recording
+from cellcue.replay.screen.workspace import Slot
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """How every recording of a run is replayed. Paths are absolute, for workers elsewhere."""
+
+    bundle: Path
+    bundle_sha256: str
+    settings: PipelineSettings
+    read_options: ReadOptions
+    extras: Extras
+
+
+@dataclass(frozen=True)
+class Unit:
+    """Positions that share one pipeline. `names` maps each to its name in the results."""
+
+    slot: Slot
+    names: Mapping[str, str]
+    frame_count: int
+
+
+@dataclass(frozen=True)
+class Job:
+    recipe: Recipe
+    recording: Path
+    units: tuple[Unit, ...]
+
+
+def run_job(job: Job, threads: int | None) -> list[str]:
+    """Replay the units that are not done yet, and return a message for each that fails."""
+    failures = []
+    try:
+        bundle = _bundle_of(job.recipe)
+        with open_recording(job.recording, job.recipe.read_options) as recording:
+            for unit in (unit for unit in job.units if not unit.slot.is_done):
+                try:
+                    _run_unit(job, unit, recording, Pipeline(bundle, job.recipe.settings, threads))
+                except Exception as error:  # Whatever it is, the other positions go on.
+                    failures.append(f"{job.recording}, {', '.join(unit.names)}: {error}")
+    except (CellcueError, OSError) as error:
+        failures.append(str(error))
+    return failures
+
+
+def bundle_at(path: Path) -> Bundle:
+    """Loaded once a process, however many jobs it runs."""
+    return _loaded(path, path.stat().st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=1)
+def _loaded(path: Path, modified_ns: int) -> Bundle:
+    return load_bundle(path)
+
+
+def _bundle_of(recipe: Recipe) -> Bundle:
+    bundle = bundle_at(recipe.bundle)
+    if bundle.sha256 != recipe.bundle_sha256:
+        raise CellcueError(f"{recipe.bundle} is not the bundle that the replay started with.")
+    return bundle
+
+
+def _run_unit(job: Job, unit: Unit, recording: Recording, pipeline: Pipeline) -> None:
+    only = next(iter(unit.names)) if len(unit.names) == 1 else None
+    with unit.slot.filling() as (folder, count_frame), contextlib.ExitStack() as cleanup:
+        writers = {}
+        for number, (there, name) in enumerate(unit.names.items()):
+            length, sharers = recording.length(there), len(unit.names)
+            writers[there] = PartWriter(
+                folder / str(number), name, length, job.recipe.extras, sharers
+            )
+            cleanup.callback(writers[there].release)
+        for frame in cleanup.enter_context(contextlib.closing(read_ahead(recording.frames(only)))):
+            writer = writers[frame.position]
+            named = dataclasses.replace(frame, position=unit.names[frame.position])
+            writer.add(named, pipeline.process(named, masks=writer.wants_masks(frame.seq)))
+            count_frame()
+        for there, writer in writers.items():
+            writer.finish(job.recording, there, recording.warnings(there))

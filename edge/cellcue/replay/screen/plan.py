@@ -1,0 +1,88 @@
+"""From the paths that a user gives to jobs, with one distinct name for every position."""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cellcue.config import PipelineSettings
+from cellcue.errors import CellcueError
+from cellcue.replay.recording import distinct, open_recording, recording_name
+from cellcue.replay.screen.jobs import Job, Recipe, Unit
+from cellcue.replay.screen.workspace import Workspace
+
+# Each job opens its recording anew, which is slow for one with thousands of positions.
+_MAX_JOBS_A_RECORDING = 48
+
+
+@dataclass
+class Plan:
+    jobs: list[Job] = field(default_factory=list)
+    descriptions: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    @property
+    def units(self) -> list[Unit]:
+        return [unit for job in self.jobs for unit in job.units]
+
+
+def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Plan:
+    """Read each recording's metadata. One that cannot be read becomes a failure."""
+    plan = Plan()
+    lengths: dict[Path, dict[str, int]] = {}
+    for path in paths:
+        try:
+            with open_recording(path, recipe.read_options) as recording:
+                lengths[path] = {name: recording.length(name) for name in recording.positions}
+                plan.descriptions.append(recording.describe())
+                plan.warnings += [f"{path}: {text}" for text in recording.warnings()]
+        except CellcueError as error:
+            plan.failures.append(str(error))
+    prefixes = dict(zip(paths, _prefixes(paths), strict=True))
+    wanted = [_name(path, prefixes[path], there) for path in lengths for there in lengths[path]]
+    names = iter(distinct(wanted))
+    for path, own_lengths in lengths.items():
+        named = {there: next(names) for there in own_lengths}
+        groups = [named] if _couples_positions(recipe.settings) else [{k: named[k]} for k in named]
+        state = _state(path)
+        units = [
+            Unit(workspace.slot((state, group)), group, sum(own_lengths[k] for k in group))
+            for group in groups
+        ]
+        size = math.ceil(len(units) / _MAX_JOBS_A_RECORDING)
+        batches = (tuple(units[start : start + size]) for start in range(0, len(units), size))
+        plan.jobs += [Job(recipe, path.absolute(), batch) for batch in batches]
+    return plan
+
+
+def _couples_positions(settings: PipelineSettings) -> bool:
+    """Whether a trigger in one position can hold back one in another."""
+    return any(rule.cooldown_s or rule.max_per_run for rule in settings.rules)
+
+
+def _prefixes(paths: Sequence[Path]) -> list[str]:
+    """What tells each recording from the others: its name, with its folder's if that repeats."""
+    if len(paths) == 1:
+        return [""]
+    names = [recording_name(path) for path in paths]
+    uses = Counter(name.casefold() for name in names)
+    return [
+        name if uses[name.casefold()] == 1 else f"{recording_name(path.absolute().parent)}_{name}"
+        for path, name in zip(paths, names, strict=True)
+    ]
+
+
+def _name(path: Path, prefix: str, position: str) -> str:
+    if not prefix:
+        return position
+    return prefix if position == recording_name(path) else f"{prefix}_{position}"
+
+
+def _state(path: Path) -> object:
+    """Changes when the recording does, so that a resumed run does not keep stale results."""
+    files = [entry for entry in os.scandir(path) if entry.is_file()] if path.is_dir() else [path]
+    stamps = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files)
+    return str(path.resolve()), hash(tuple(stamp[1:] for stamp in stamps))

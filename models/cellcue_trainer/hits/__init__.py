@@ -1,0 +1,1 @@
+"""Scoring a replayed screen against its plate map."""
