@@ -41,12 +41,18 @@ def central_masks(images: np.ndarray) -> np.ndarray:
 
 
 def central_diameter(crops: Iterable[np.ndarray]) -> float | None:
-    """The median equivalent-circle diameter of the central objects of `(H, W)` crops of any size.
+    """The median diameter of the central objects of `(H, W)` crops of any size, if any has one.
 
-    None if no crop has an object.
+    As for a frame, an object's diameter is that of a disc with the same moments of brightness.
     """
-    areas_px = [area for crop in crops if (area := central_masks(crop[None]).sum())]
-    return round(float(np.sqrt(4 / np.pi * np.median(areas_px))), 1) if areas_px else None
+    diameters_px = []
+    for crop in crops:
+        light = np.maximum(normalise_vignettes(crop), 0) * central_masks(crop[None])[0]
+        if light.any():
+            places = np.nonzero(light)
+            spread_px2 = np.cov(places, aweights=light[places], bias=True)
+            diameters_px.append(4 * max(np.linalg.det(spread_px2), 0) ** 0.25)
+    return round(float(np.median(diameters_px)), 1) if diameters_px else None
 
 
 @kernel

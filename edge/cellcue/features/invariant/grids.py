@@ -5,11 +5,14 @@ that each loop is one long vector loop. A 3 x 3 stencil then wraps around at the
 no harm, because every weight is zero there.
 """
 
+from typing import Any
+
 import numpy as np
 
 from cellcue.jit import kernel_with
 
-f32 = np.float32
+# A bare Python number would turn a kernel's arithmetic into float64.
+f32: Any = np.float32
 vector_kernel = kernel_with(fastmath=True)
 inline_kernel = kernel_with(fastmath=True, inline="always")
 

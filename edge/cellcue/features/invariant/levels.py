@@ -117,9 +117,9 @@ def _spread(source: np.ndarray, ceiling: np.ndarray, out: np.ndarray) -> None:
         for y, inward in ((HALF_SIDE // 2 + step, -1), (HALF_SIDE // 2 - 1 - step, 1)):
             row, inner_row = np.uintp(y * HALF_SIDE), np.uintp((y + inward) * HALF_SIDE)
             for x in range(HALF_SIDE):
-                i, j = row + np.uintp(x), inner_row + np.uintp(x)
-                reach = max(max(out[j - one], out[j + one]), out[j])
-                out[i] = max(out[i], min(reach, ceiling[i]))
+                here, inner = row + np.uintp(x), inner_row + np.uintp(x)
+                reach = max(max(out[inner - one], out[inner + one]), out[inner])
+                out[here] = max(out[here], min(reach, ceiling[here]))
 
 
 @vector_kernel

@@ -1,3 +1,5 @@
-from cellcue.features.group import Group
+"""The classic cell-profiling measurements, on the nucleus and on a ring of cytoplasm around it."""
 
-GROUPS: tuple[Group, ...] = ()
+from cellcue.features.profiling import haralick, intensity, shape, spots
+
+GROUPS = (*intensity.GROUPS, *shape.GROUPS, *haralick.GROUPS, *spots.GROUPS)
