@@ -8,11 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cellcue.errors import CellcueError
-from cellcue.features.group import GIVEN_MASKS, GIVEN_PLANE, GIVEN_VIGNETTES, Group, Precursor
+from cellcue.features.group import (
+    GIVEN_MASKS,
+    GIVEN_PLANE,
+    GIVEN_VIGNETTES,
+    IMAGE_64,
+    Group,
+    Precursor,
+)
 from cellcue.features.table import HasLearnedGroups, PlacedGroup, find_groups
 from cellcue.parallel import run_in_chunks
 
-# 32 vignettes of 64 px: enough to hide the Python between kernels, few enough to stay in cache.
+# 32 float32 vignettes of 64 px: enough to hide the Python between kernels, yet they stay in cache.
 CHUNK_PX = 32 * 64 * 64
 # Far above any camera's range, and far below where a kernel's powers would overflow.
 MAX_PIXEL_VALUE = 1e12
@@ -53,6 +60,7 @@ class Extractor:
         )
         self.channel_count = 1 + max((channel for _, channel in self.groups), default=0)
         self._precursor_steps = [(key, _inputs_of(*key)) for key in precursors_of(self.groups)]
+        self._words_a_pixel = 1 + any(key[0] is IMAGE_64 for key, _ in self._precursor_steps)
         self._group_steps = []
         column = 0
         for group, channel in self.groups:
@@ -72,12 +80,12 @@ class Extractor:
 
         def fill(start: int, stop: int) -> None:
             chunk = stack[start:stop]
-            _check_pixels(chunk, start)
+            check_pixels(chunk, start)
             ready = self.precursors(chunk, None if mask_stack is None else mask_stack[start:stop])
             for kernel, inputs, columns in self._group_steps:
                 features[start:stop, columns] = kernel(*[ready[key] for key in inputs])
 
-        chunk_size = chunk_size_for(height, width)
+        chunk_size = max(1, chunk_size_for(height, width) // self._words_a_pixel)
         if count > chunk_size:
             run_in_chunks(fill, count, chunk_size, threads)
         elif count:
@@ -143,7 +151,8 @@ def _as_masks(masks: ArrayLike, shape: tuple[int, int, int]) -> np.ndarray:
     return stack
 
 
-def _check_pixels(chunk: np.ndarray, first_index: int) -> None:
+def check_pixels(chunk: np.ndarray, first_index: int = 0) -> None:
+    """Refuse `(N, C, H, W)` vignettes with a pixel that would make a feature meaningless."""
     if chunk.dtype.kind != "f" and chunk.dtype.itemsize <= 4:
         return
     if not (float(chunk.min()) >= -MAX_PIXEL_VALUE and float(chunk.max()) <= MAX_PIXEL_VALUE):

@@ -14,6 +14,13 @@ PAPER_GROUPS = wndcharm.PAPER_GROUPS
 WNDCHARM_GROUPS = tuple(group.name for group in wndcharm.GROUPS)
 INVARIANT_GROUPS = tuple(group.name for group in invariant.GROUPS)
 PROFILING_GROUPS = tuple(group.name for group in profiling.GROUPS)
+GROUP_SETS = {
+    "paper": PAPER_GROUPS,
+    "wndcharm": WNDCHARM_GROUPS,
+    "invariant": INVARIANT_GROUPS,
+    "profiling": PROFILING_GROUPS,
+    "all": tuple(TABLE),
+}
 
 _NAME_AND_CHANNEL = re.compile(r"(.*?)(?: ?@([0-9]{1,3}))?", re.DOTALL)
 

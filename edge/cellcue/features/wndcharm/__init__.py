@@ -29,11 +29,16 @@ MIN_SIDE_PX = 32
 MAX_SIDE_PX = 512
 MAX_AREA_PX = 90_000
 
-_IMAGE = Precursor("()", (IMAGE_64,), transforms.with_ranges)
+_IMAGE = Precursor("image with range", (IMAGE_64,), transforms.with_ranges)
+
+
+def _argument(subject: Precursor) -> str:
+    """CharmFeatures nests names, with nothing for the image: `(Wavelet (Fourier ()))`."""
+    return "()" if subject is _IMAGE else f"({subject.name})"
 
 
 def _transform(name: str, compute: Callable[..., transforms.Images], of: Precursor) -> Precursor:
-    return Precursor(f"({name} {of.name})", (of,), compute)
+    return Precursor(f"{name} {_argument(of)}", (of,), compute)
 
 
 _FOURIER = _transform("Fourier", transforms.fourier, _IMAGE)
@@ -64,7 +69,7 @@ def _family(
     """One group for each of `subjects`; `reads` is its input where that is a further transform."""
     for subject in subjects:
         yield Group(
-            f"{name} {subject.name}",
+            f"{name} {_argument(subject)}",
             (reads or subject,),
             numbered(size),
             lambda images: statistics(*images),
