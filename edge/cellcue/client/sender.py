@@ -1,0 +1,161 @@
+"""The sending end: frames to a daemon, results back."""
+
+import collections
+import math
+import time
+from pathlib import Path
+from typing import Any, Self
+
+import msgpack
+import zmq
+from zmq.utils.monitor import recv_monitor_message
+
+from cellcue.client import endpoints
+from cellcue.client.keys import use_client_keys
+from cellcue.client.wire import encode_frame
+from cellcue.errors import CellcueError
+from cellcue.frame import Frame
+
+__all__ = ["Client", "Frame", "NoAnswer"]
+
+_UNSENT_FRAMES = 4
+_UNREAD_RESULTS = 1000
+_FLUSH_ON_CLOSE_MS = 1000
+
+
+class NoAnswer(CellcueError):
+    """The daemon is not there, or went away before it answered."""
+
+
+class Client:
+    """A connection that outlives restarts of the daemon. Use it from one thread at a time.
+
+    `keys` is a folder of keys from `cellcue keygen`. Nothing is queued while the daemon is down,
+    so it never wakes up to old frames.
+    """
+
+    def __init__(
+        self,
+        frames: str = endpoints.DEFAULT_FRAMES,
+        results: str = endpoints.DEFAULT_RESULTS,
+        keys: Path | str | None = None,
+    ) -> None:
+        self._context = zmq.Context()
+        self._keys = None if keys is None else Path(keys)
+        self._endpoint_by_monitor: dict[zmq.Socket, str] = {}
+        self._connected: set[zmq.Socket] = set()
+        self._disconnections = 0
+        self._unread: collections.deque[dict[str, Any]] = collections.deque(maxlen=_UNREAD_RESULTS)
+        try:
+            self._results = self._open(zmq.SUB, results, subscribe=b"")
+            self._frames = self._open(zmq.PUSH, frames, immediate=1, sndhwm=_UNSENT_FRAMES)
+        except BaseException:
+            self._context.destroy()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Give frames that are on their way a moment to leave, then disconnect."""
+        if not self._context.closed:
+            for socket in (self._frames, self._results):
+                socket.disable_monitor()
+            self._frames.close(linger=_FLUSH_ON_CLOSE_MS if self.connected else 0)
+            self._context.destroy(linger=0)
+
+    @property
+    def connected(self) -> bool:
+        """Whether a frame sent now would reach a daemon, and its result reach us."""
+        for monitor in self._endpoint_by_monitor:
+            while monitor.poll(0):
+                if recv_monitor_message(monitor)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                    self._connected.add(monitor)
+                else:
+                    self._connected.discard(monitor)
+                    self._disconnections += 1
+        return len(self._connected) == len(self._endpoint_by_monitor)
+
+    def wait_until_ready(self, timeout_s: float = 30.0) -> None:
+        """Return once the daemon takes frames, or raise `NoAnswer`."""
+        if not self._await_connection(time.monotonic() + timeout_s):
+            silent = [e for m, e in self._endpoint_by_monitor.items() if m not in self._connected]
+            raise NoAnswer(
+                f"No daemon answers at {' or '.join(silent)} after {timeout_s:g} s: start cellcue "
+                "serve, and check the address, the keys and its list of allowed peers."
+            )
+
+    def send(self, frame: Frame, timeout_s: float = 1.0) -> bool:
+        """Send a copy of `frame`. False: the daemon was down or stalled, and it was not sent."""
+        deadline_s = time.monotonic() + timeout_s
+        if not self._await_connection(deadline_s):
+            return False
+        self._frames.sndtimeo = _milliseconds_until(deadline_s)
+        try:
+            # Copied, because a camera driver may fill the same buffer with the next frame.
+            self._frames.send_multipart(encode_frame(frame), copy=True)
+        except zmq.Again:
+            return False
+        return True
+
+    def receive(self, timeout_s: float = 0.0) -> dict[str, Any] | None:
+        """The next result, for any sender's frame, or None if none comes within `timeout_s`."""
+        if self._unread:
+            return self._unread.popleft()
+        if self._results.poll(_milliseconds_until(time.monotonic() + timeout_s)):
+            return self._read_result()
+        return None
+
+    def process(self, frame: Frame, timeout_s: float = 60.0) -> dict[str, Any]:
+        """Send `frame` and return its result, or raise `NoAnswer`. Others wait for `receive`."""
+        deadline_s = time.monotonic() + timeout_s
+        self.wait_until_ready(timeout_s)
+        disconnections = self._disconnections
+        sent = self.send(frame, deadline_s - time.monotonic())
+        sockets = [(s, zmq.POLLIN) for s in (self._results, *self._endpoint_by_monitor)]
+        while sent and (ready := dict(zmq.zmq_poll(sockets, _milliseconds_until(deadline_s)))):
+            if self._results in ready:
+                result = self._read_result()
+                if _answers(result, frame):
+                    return result
+                self._unread.append(result)
+            elif not self.connected or self._disconnections != disconnections:
+                break
+        raise NoAnswer(
+            f"Frame {frame.seq} of {frame.position!r} got no result: the daemon stopped or is "
+            "stalled. See its log."
+        )
+
+    def _open(self, kind: int, endpoint: str, **options: Any) -> zmq.Socket:
+        endpoint = endpoints.parse_endpoint(endpoint)
+        socket = endpoints.new_socket(self._context, kind, endpoint)
+        for name, value in options.items():
+            socket.set(zmq.SocketOption[name.upper()], value)
+        if self._keys:
+            use_client_keys(socket, self._keys)
+        monitor = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+        self._endpoint_by_monitor[monitor] = endpoint
+        endpoints.connect(socket, endpoint)
+        return socket
+
+    def _await_connection(self, deadline_s: float) -> bool:
+        monitors = [(monitor, zmq.POLLIN) for monitor in self._endpoint_by_monitor]
+        while not self.connected:
+            if not zmq.zmq_poll(monitors, _milliseconds_until(deadline_s)):
+                return False
+        return True
+
+    def _read_result(self) -> dict[str, Any]:
+        return msgpack.unpackb(self._results.recv())
+
+
+def _answers(result: dict[str, Any], frame: Frame) -> bool:
+    same_run = "run" not in result or result["run"] == str(frame.run)
+    return same_run and (result["position"], result["seq"]) == (frame.position, frame.seq)
+
+
+def _milliseconds_until(deadline_s: float) -> int:
+    return math.ceil(min(max(deadline_s - time.monotonic(), 0.0) * 1000, 2**31 - 1))
