@@ -1,0 +1,1 @@
+"""Scoring a replay against ground truth."""
