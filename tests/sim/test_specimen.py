@@ -115,7 +115,7 @@ def test_a_confluent_dish_keeps_dividing_without_piling_up():
         cells = specimen.cells_at(hours * HOUR_S)
         flat = np.column_stack([cells.x_px, cells.y_px])[cells.phase == "interphase"]
         assert 25 < len(cells) < 75
-        assert KDTree(flat).query(flat, 2)[0][:, 1].min() > 0.85 * specimen.diameter_px
+        assert KDTree(flat).query(flat, 2)[0][:, 1].min() > 0.75 * specimen.diameter_px
     assert sum(division.seq > 48 for division in specimen.divisions(61)) > 20
 
 

@@ -37,7 +37,11 @@ class DaemonProcess:
     """
 
     def __init__(
-        self, *options: object, state_dir: Path | None = None, env: Mapping[str, str] | None = None
+        self,
+        *options: object,
+        state_dir: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        python: str = sys.executable,
     ) -> None:
         self.frames, self.results, self.control = free_endpoints(3)
         self._scratch = tempfile.TemporaryDirectory(prefix="cellcue-")
@@ -45,6 +49,7 @@ class DaemonProcess:
         self._log_file = Path(self._scratch.name) / "daemon.log"
         self._options = options
         self._env = env
+        self._python = python
 
     def __enter__(self) -> Self:
         try:
@@ -72,7 +77,7 @@ class DaemonProcess:
     def start(self) -> None:
         """Return once the daemon takes frames, or raise an error that quotes its log."""
         arguments = [
-            *(sys.executable, "-P", "-m", "cellcue", "serve", *self._options),
+            *(self._python, "-P", "-m", "cellcue", "serve", *self._options),
             *("--frames", self.frames, "--results", self.results, "--control", self.control),
             *("--state-dir", self.state_dir),
         ]
