@@ -3,32 +3,32 @@
 import numpy as np
 
 from cellcue_trainer.active.situation import Situation
-from cellcue_trainer.active.space import nearest_squared_distance, radius, squared_distances
+from cellcue_trainer.active.space import radius, squared_distances
 
 _MAX_TARGETS = 1500
-_MAX_CANDIDATES = 500
+_MAX_CANDIDATES = 400
+_FAR_RADII = 8
 
 
 def cover(situation: Situation, weights: np.ndarray, count: int) -> np.ndarray:
-    """Greedy facility location: each choice adds the most weight that nothing seen resembles.
+    """Greedy k-medoids: each choice most shortens the pool's distance to the cells seen.
 
     `weights` has one value for each open row of the pool, and says how much that cell matters.
     """
     drawn, weights = _priority_sample(weights, max(_MAX_TARGETS, count), situation.random)
     rows = situation.open_rows[drawn]
     targets = situation.pool[rows]
-    squared_width = radius(situation.pool) ** 2
-    covered = np.exp(-nearest_squared_distance(targets, situation.seen) / squared_width)
-    # Before anything is seen the weights tie, and the order of the sample is random.
-    candidates = np.argsort(-weights * (1 - covered), kind="stable")[: max(_MAX_CANDIDATES, count)]
-    likeness = np.exp(-squared_distances(targets[candidates], targets) / squared_width)
+    # With nothing seen all are infinitely far; any bound beyond the pool's width does as well.
+    reach = np.sqrt(situation.novelty[drawn]).clip(max=_FAR_RADII * radius(situation.pool))
+    candidates = np.argsort(-weights * reach, kind="stable")[: max(_MAX_CANDIDATES, count)]
+    distances = np.sqrt(squared_distances(targets[candidates], targets))
 
     chosen: list[int] = []
     for _ in range(min(count, len(candidates))):
-        gains = np.maximum(likeness - covered, 0) @ weights
+        gains = np.maximum(reach - distances, 0) @ weights
         gains[chosen] = -1
         chosen.append(int(gains.argmax()))
-        covered = np.maximum(covered, likeness[chosen[-1]])
+        reach = np.minimum(reach, distances[chosen[-1]])
     return rows[candidates[chosen]]
 
 

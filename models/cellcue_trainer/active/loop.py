@@ -6,7 +6,7 @@ import numpy as np
 
 from cellcue_trainer.active.learner import Learner, fit_discriminant
 from cellcue_trainer.active.situation import Situation, Strategy
-from cellcue_trainer.active.space import Space
+from cellcue_trainer.active.space import fit_space
 from cellcue_trainer.active.strategies import default
 
 QUERIES_PER_CYCLE = 3
@@ -39,7 +39,7 @@ def label_actively(
 
     `oracle(row)` gives a cell's class. The rows `given` are labelled first, and count too.
     """
-    pool = Space(features).embed(features)
+    pool = fit_space(features).embed(features)
     random = np.random.default_rng(seed)
     asked = list(given)
     answers = [oracle(row) for row in asked]

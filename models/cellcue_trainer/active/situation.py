@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcue_trainer.active.learner import Classifier, Learner, fit_discriminant
+from cellcue_trainer.active.space import nearest_squared_distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,10 @@ class Situation:
         return np.flatnonzero(self.is_open)
 
     @functools.cached_property
-    def seen(self) -> np.ndarray:
-        return np.vstack([self.known, self.passed])
+    def novelty(self) -> np.ndarray:
+        """For each open row, the squared distance to the nearest cell labelled or passed."""
+        seen = np.vstack([self.known, self.passed])
+        return nearest_squared_distance(self.pool, seen)[self.is_open]
 
     @functools.cached_property
     def class_count(self) -> int:

@@ -1,5 +1,7 @@
 """The space in which cells are compared. It is learnt from the pool, with no labels."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 DIMENSIONS = 96
@@ -7,30 +9,42 @@ _SAMPLE_SIZE = 5000
 _CLIP_DEVIATIONS = 4.0
 # Components that hold more than this share of the variance are damped; the rest keep their size.
 _DAMPING_SHARE = 0.08
+# Points are drawn towards a sphere, so that a few wild cells cannot dominate a covariance.
+_SQUASH_OFFSET = 0.5
+_SQUASHED_RADIUS = 1.26
 _CHUNK = 4096
 
 
-class Space:
+class Space(NamedTuple):
     """Standardises features and takes their leading principal components."""
 
-    def __init__(self, pool_features: np.ndarray) -> None:
-        sample = even_sample(pool_features, _SAMPLE_SIZE).astype(np.float64)
-        self._mean = sample.mean(axis=0).astype(np.float32)
-        spread = sample.std(axis=0)
-        self._gain = (1 / np.where(spread > 1e-9, spread, np.inf)).astype(np.float32)
-        standard = self.standardise(sample)
-        variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-        damping = _DAMPING_SHARE * max(variances.sum(), 1)
-        projection = (axes / np.sqrt(variances + damping))[:, ::-1][:, :DIMENSIONS]
-        self._projection = np.ascontiguousarray(projection / radius(standard @ projection))
+    mean: np.ndarray
+    gain: np.ndarray
+    projection: np.ndarray
 
     def standardise(self, features: np.ndarray) -> np.ndarray:
-        standard = (features.astype(np.float32) - self._mean) * self._gain
+        standard = (features.astype(np.float32) - self.mean) * self.gain
         return standard.clip(-_CLIP_DEVIATIONS, _CLIP_DEVIATIONS, out=standard)
 
     def embed(self, features: np.ndarray) -> np.ndarray:
         """`(N, F)` features as float32 points. The pool's lie about 1 from the origin."""
-        return np.vstack([self.standardise(part) @ self._projection for part in chunks(features)])
+        points = np.vstack([self.standardise(part) @ self.projection for part in chunks(features)])
+        squares = np.einsum("ij,ij->i", points, points)[:, np.newaxis]
+        points *= _SQUASHED_RADIUS / np.sqrt(squares + _SQUASH_OFFSET)
+        return points
+
+
+def fit_space(pool_features: np.ndarray) -> Space:
+    sample = even_sample(pool_features, _SAMPLE_SIZE).astype(np.float64)
+    spread = sample.std(axis=0)
+    gain = 1 / np.where(spread > 1e-9, spread, np.inf)
+    scaling = Space(sample.mean(axis=0).astype(np.float32), gain.astype(np.float32), np.empty(0))
+    standard = scaling.standardise(sample)
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    damping = _DAMPING_SHARE * max(variances.sum(), 1)
+    projection = (axes / np.sqrt(variances + damping))[:, ::-1][:, :DIMENSIONS]
+    projection = np.ascontiguousarray(projection / radius(standard @ projection))
+    return scaling._replace(projection=projection)
 
 
 def chunks(rows: np.ndarray) -> list[np.ndarray]:

@@ -9,22 +9,31 @@ from cellcue_trainer.active.learner import predict
 from cellcue_trainer.active.situation import Situation, Strategy
 
 _VARIED_LABELS = 20
-# Sure cells still count a little: a class that nobody has seen yet hides among them.
-_CURIOSITY = 0.02
+# Sure cells count too if they are unlike any seen: a class that nobody has met hides among them.
+_CURIOSITY = 0.1
 _RARITY_POWER = 0.75
 _CLASS_SIZE_FLOOR = 0.004  # As a share of the pool.
 _BAG_SHARE = 0.75
 
 
 def default(situation: Situation, count: int) -> np.ndarray:
-    """Varied, typical cells at first; then those that stand for many doubtful cells of rare classes."""
+    """Cells that stand for many that are doubtful, new or of a class with few labels.
+
+    Those of rare classes count for more. Until there is a model, variety alone decides.
+    """
+    novelty = situation.novelty
+    is_measured = novelty.size and 0 < novelty.mean() < np.inf
+    novelty = novelty / novelty.mean() if is_measured else np.ones_like(novelty)
     if len(situation.labels) < _VARIED_LABELS or situation.class_count < 2:
-        return cover(situation, np.ones(len(situation.open_rows)), count)
+        return cover(situation, novelty, count)
     probabilities = situation.model.predict_proba(situation.pool)
     rarity = (probabilities.mean(axis=0) + _CLASS_SIZE_FLOOR) ** -_RARITY_POWER
+    probabilities = probabilities[situation.is_open]
     second, first = np.sort(probabilities, axis=1)[:, -2:].T
-    weights = (1 - (first - second) + _CURIOSITY) * (probabilities @ rarity)
-    return cover(situation, weights[situation.is_open], count)
+    doubt = 1 - (first - second)
+    _, label_counts = np.unique(situation.labels, return_counts=True)
+    want = probabilities**3 @ (1 / label_counts)
+    return cover(situation, (doubt + want + _CURIOSITY * novelty) * (probabilities @ rarity), count)
 
 
 def passive(situation: Situation, count: int) -> np.ndarray:

@@ -1,11 +1,11 @@
 """A label project: classes, and labels as points in images, each with the pixels around it."""
 
-import contextlib
 import io
 import itertools
 import json
 import os
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,21 +13,21 @@ import numpy as np
 
 from cellcue.errors import CellcueError
 from cellcue_trainer.labelling.database import Database, has_project_header
-from cellcue_trainer.labelling.records import CellClass, Cutout, Mark, Place, SourceEntry
+from cellcue_trainer.labelling.records import CellClass, Mark, Origin, Place
 
 SUFFIX = ".labels"
 MAX_CLASSES = 50
 MAX_CLASS_NAME_LENGTH = 60
 
+_AT_PLACE = "(digest, x_px, y_px) = (?, ?, ?)"
 _STANDING_MARKS = """
-    SELECT points.id, source, image, seq, x_px, y_px, fold_group, step_px,
+    SELECT digest, x_px, y_px, source, image, seq, fold_group, step_px, is_to_scale, channel_count,
            newest.class, oldest.guess, oldest.mode, newest.made_at, newest.id != oldest.id
-    FROM (SELECT point, min(id) AS oldest_id, max(id) AS newest_id
-          FROM marks WHERE NOT withdrawn GROUP BY point) AS span
-    JOIN points ON points.id = span.point
-    JOIN marks AS oldest ON oldest.id = oldest_id
-    JOIN marks AS newest ON newest.id = newest_id
-    ORDER BY oldest_id
+    FROM points
+    JOIN marks AS oldest
+        ON oldest.id = (SELECT min(id) FROM marks WHERE point = points.id AND NOT withdrawn)
+    JOIN marks AS newest
+        ON newest.id = (SELECT max(id) FROM marks WHERE point = points.id AND NOT withdrawn)
 """
 
 
@@ -35,11 +35,19 @@ def is_project(path: Path) -> bool:
     return path.is_file() and has_project_header(path)
 
 
+def relative_path(path: Path, folder: Path) -> str:
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # Two Windows drives have no path between them.
+        return path.resolve().as_posix()
+
+
 class Project:
     """Every change is committed before its method returns. Safe to share between threads."""
 
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
+        self.folder = path.resolve().parent
         self._database = Database(path, create)
         self.transaction = self._database.transaction
 
@@ -49,29 +57,22 @@ class Project:
     def __exit__(self, *_: object) -> None:
         self._database.close()
 
-    def sources(self) -> list[SourceEntry]:
-        """Each source, looked for beside the project first, in case the two moved together."""
-        query = "SELECT id, fingerprint, path, relative_path, settings FROM sources ORDER BY id"
+    def sources(self) -> list[tuple[Path, dict[str, Any]]]:
+        """What was opened last, and how. It may have moved with the project, or stayed behind."""
         entries = []
-        for source, fingerprint, path, relative, settings in self._rows(query):
-            beside = (self.path.resolve().parent / relative).resolve()
-            found = beside if beside.exists() else Path(path)
-            entries.append(SourceEntry(source, fingerprint, found, json.loads(settings)))
+        for path, relative, settings in self._rows("SELECT * FROM sources ORDER BY rowid"):
+            beside = (self.folder / relative).resolve()
+            entries.append((beside if beside.exists() else Path(path), json.loads(settings)))
         return entries
 
-    def register_source(self, fingerprint: str, path: Path, settings: dict[str, Any]) -> int:
-        """Record where the images with this fingerprint are now, and return their id."""
-        path = relative = path.resolve()
-        with contextlib.suppress(ValueError):  # Two Windows drives have no path between them.
-            relative = Path(os.path.relpath(path, self.path.resolve().parent))
+    def remember_sources(self, entries: Iterable[tuple[Path, dict[str, Any]]]) -> None:
+        rows = [
+            (str(path.resolve()), relative_path(path, self.folder), json.dumps(settings))
+            for path, settings in entries
+        ]
         with self.transaction(write=True) as sql:
-            sql.execute(
-                "INSERT INTO sources VALUES (NULL, ?, ?, ?, ?) ON CONFLICT (fingerprint) DO UPDATE "
-                "SET path = excluded.path, relative_path = excluded.relative_path, "
-                "settings = excluded.settings",
-                (fingerprint, str(path), relative.as_posix(), json.dumps(settings)),
-            )
-            return self._rows("SELECT id FROM sources WHERE fingerprint = ?", fingerprint)[0][0]
+            sql.execute("DELETE FROM sources")
+            sql.executemany("INSERT INTO sources VALUES (?, ?, ?)", rows)
 
     def classes(self) -> list[CellClass]:
         rows = self._rows("SELECT id, name, slot, merged_into FROM classes ORDER BY slot")
@@ -118,77 +119,75 @@ class Project:
 
     def marks(self) -> list[Mark]:
         """The answer that stands for each point, in the order in which they were first given."""
-        with self.transaction():
-            now = self._current_ids()
-            return [
-                Mark(
-                    point, Place(*place), group, step, now[said], now[guess], mode, at, bool(again)
-                )
-                for point, *place, group, step, said, guess, mode, at, again in self._rows(
-                    _STANDING_MARKS
-                )
-            ]
+        return self._standing_marks("ORDER BY oldest.id")
+
+    def mark_at(self, place: Place) -> Mark | None:
+        return next(iter(self._standing_marks(f"WHERE {_AT_PLACE}", *place)), None)
+
+    def marks_in(self, digest: str) -> list[Mark]:
+        return self._standing_marks("WHERE digest = ?", digest)
+
+    def keep_point(self, place: Place, origin: Origin, vignette: np.ndarray) -> None:
+        """Store or replace the raw pixels around `place`, so that a label needs no other file."""
+        pixels = io.BytesIO()
+        np.save(pixels, vignette.astype(np.float32))
+        columns = "(source, image, seq, fold_group, step_px, is_to_scale, channel_count)"
+        with self.transaction(write=True) as sql:
+            sql.execute(
+                "INSERT INTO points VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT "
+                f"(digest, x_px, y_px) DO UPDATE SET {columns} = (?, ?, ?, ?, ?, ?, ?)",
+                (*place, *origin, *origin),
+            )
+            sql.execute(
+                f"REPLACE INTO vignettes SELECT id, ? FROM points WHERE {_AT_PLACE}",
+                (pixels.getvalue(), *place),
+            )
+
+    def vignette(self, place: Place) -> np.ndarray | None:
+        """The pixels kept for `place`, if any."""
+        query = f"SELECT pixels FROM vignettes JOIN points ON id = point WHERE {_AT_PLACE}"
+        return next((np.load(io.BytesIO(pixels)) for (pixels,) in self._rows(query, *place)), None)
 
     def mark(
         self,
         place: Place,
-        cutout: Cutout,
         class_id: int | None,
-        *,
         mode: str,
         tab: str = "",
         guess_id: int | None = None,
     ) -> None:
-        """Label the cell at `place`, or skip it if `class_id` is None."""
+        """Label the point kept at `place`, or skip it if `class_id` is None."""
         with self.transaction(write=True) as sql:
-            class_now = self._current_ids()
-            if class_id not in class_now:
+            if class_id not in self._current_ids():
                 raise CellcueError("That class is not in this project: reload the page.")
-            point = self.keep_cutout(place, cutout)
-            sql.execute(
-                "INSERT INTO marks (point, class, guess, mode, tab) VALUES (?, ?, ?, ?, ?)",
-                (point, class_id, guess_id, mode, tab),
+            added = sql.execute(
+                "INSERT INTO marks (point, class, guess, mode, tab) "
+                f"SELECT id, ?, ?, ?, ? FROM points WHERE {_AT_PLACE}",
+                (class_id, guess_id, mode, tab, *place),
             )
+            if not added.rowcount:
+                raise CellcueError("That cell is not in the images now open: reload the page.")
 
-    def undo(self, tab: str) -> tuple[Place, str] | None:
-        """Withdraw the tab's last answer. Returns its place and mode, or None if there is none."""
+    def undo(self, tab: str) -> Place | None:
+        """Withdraw the tab's last answer, and return its place; None if there is none left."""
         query = (
-            "SELECT marks.id, mode, source, image, seq, x_px, y_px FROM marks JOIN points "
-            "ON points.id = point WHERE tab = ? AND NOT withdrawn ORDER BY marks.id DESC LIMIT 1"
+            "SELECT marks.id, digest, x_px, y_px FROM marks JOIN points ON points.id = point "
+            "WHERE tab = ? AND NOT withdrawn ORDER BY marks.id DESC LIMIT 1"
         )
         with self.transaction(write=True) as sql:
-            for mark, mode, *place in self._rows(query, tab):
+            for mark, *place in self._rows(query, tab):
                 sql.execute("UPDATE marks SET withdrawn = 1 WHERE id = ?", (mark,))
-                return Place(*place), mode
+                return Place(*place)
         return None
 
-    def keep_cutout(self, place: Place, cutout: Cutout) -> int:
-        """Store or replace the pixels around `place`, and return the point's id."""
-        pixels = io.BytesIO()
-        np.save(pixels, cutout.vignette.astype(np.float32))
-        with self.transaction(write=True) as sql:
-            sql.execute(
-                "INSERT INTO points VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?) "
-                "ON CONFLICT (source, image, seq, x_px, y_px) DO UPDATE "
-                "SET step_px = excluded.step_px, vignette = excluded.vignette",
-                (*place, cutout.group, cutout.step_px, pixels.getvalue()),
-            )
-            query = "SELECT id FROM points WHERE (source, image, seq, x_px, y_px) = (?, ?, ?, ?, ?)"
-            return self._rows(query, *place)[0][0]
-
-    def cutout(self, place: Place) -> Cutout | None:
-        """The pixels kept for `place`, or None if it never had an answer."""
-        query = (
-            "SELECT vignette, step_px, fold_group FROM points "
-            "WHERE (source, image, seq, x_px, y_px) = (?, ?, ?, ?, ?)"
-        )
-        for pixels, step_px, group in self._rows(query, *place):
-            return Cutout(np.load(io.BytesIO(pixels)), step_px, group)
-        return None
-
-    def vignette(self, point: int) -> np.ndarray:
-        ((pixels,),) = self._rows("SELECT vignette FROM points WHERE id = ?", point)
-        return np.load(io.BytesIO(pixels))
+    def _standing_marks(self, clause: str, *values: object) -> list[Mark]:
+        with self.transaction():
+            now = self._current_ids()
+            rows = self._rows(_STANDING_MARKS + clause, *values)
+        return [
+            Mark(Place(*point[:3]), Origin(*point[3:]), now[said], now[guess], mode, at, again)
+            for *point, said, guess, mode, at, again in rows
+        ]
 
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self.transaction() as sql:

@@ -1,32 +1,34 @@
 """The things that a label project holds."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 
 class Place(NamedTuple):
-    """A point in an image. It names no detection, so it outlives any segmentation."""
+    """A point in the image whose pixels have this digest.
 
-    source: int
-    image: str
-    seq: int
+    It names no file and no detection, so it outlives a move and a new segmentation.
+    """
+
+    digest: str
     x_px: float
     y_px: float
 
 
-@dataclass(frozen=True, eq=False)
-class Cutout:
-    """The raw `(C, H, W)` vignette around a place, one pixel of which spans `step_px`.
+class Origin(NamedTuple):
+    """Where a point's image was last seen, and how its vignette was cut.
 
-    Cells of one `group` may be the same cell, and must stay in one fold.
+    `source` is a path from the project's folder. Cells of one `group` may be the same cell.
+    One vignette pixel spans `step_px`; `is_to_scale` says that this came from a nucleus diameter.
     """
 
-    vignette: np.ndarray
-    step_px: float
+    source: str
+    image: str
+    seq: int
     group: str
+    step_px: float
+    is_to_scale: bool
+    channel_count: int
 
 
 @dataclass(frozen=True)
@@ -39,30 +41,17 @@ class CellClass:
     merged: tuple[tuple[int, str], ...]
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """The answer that stands for a point. `class_id` is None if the cell was skipped.
 
     `mode` and `guess_id` come from the point's first answer: how the cell came to be offered,
-    and what the model then took it for. `reviewed` says that it was answered again later.
+    and what the model then took it for. `is_reviewed` says that it was answered again later.
     """
 
-    point: int
     place: Place
-    group: str
-    step_px: float
+    origin: Origin
     class_id: int | None
     guess_id: int | None
     mode: str
     made_at: str
-    reviewed: bool
-
-
-@dataclass(frozen=True)
-class SourceEntry:
-    """Where a source of images was last seen, and the settings that it was opened with."""
-
-    id: int
-    fingerprint: str
-    path: Path
-    settings: dict[str, Any]
+    is_reviewed: bool

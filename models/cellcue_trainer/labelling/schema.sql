@@ -1,11 +1,10 @@
--- Nothing that a user entered is ever deleted: marks are withdrawn and classes are redirected.
+-- No answer is ever deleted: marks are withdrawn and classes are redirected.
 
+-- What was opened last. The points do not depend on it.
 CREATE TABLE IF NOT EXISTS sources (
-    id INTEGER PRIMARY KEY,
-    fingerprint TEXT NOT NULL UNIQUE,  -- of the pixels, so that it holds when the files move
     path TEXT NOT NULL,
     relative_path TEXT NOT NULL,       -- from the project's folder
-    settings TEXT NOT NULL             -- JSON: how it was last read and segmented
+    settings TEXT NOT NULL             -- JSON: how it was read and segmented
 );
 
 CREATE TABLE IF NOT EXISTS classes (
@@ -17,15 +16,22 @@ CREATE TABLE IF NOT EXISTS classes (
 
 CREATE TABLE IF NOT EXISTS points (
     id INTEGER PRIMARY KEY,
-    source INTEGER NOT NULL REFERENCES sources,
-    image TEXT NOT NULL,               -- a position, a vignette's file or a journal's trigger
-    seq INTEGER NOT NULL,
+    digest TEXT NOT NULL,              -- of the image's nuclear plane, wherever its file is
     x_px REAL NOT NULL,
     y_px REAL NOT NULL,
+    source TEXT NOT NULL,              -- where the image was last seen, from the project's folder
+    image TEXT NOT NULL,               -- a position, a vignette's file or a journal's trigger
+    seq INTEGER NOT NULL,
     fold_group TEXT NOT NULL,
     step_px REAL NOT NULL,             -- image pixels in one pixel of the vignette
-    vignette BLOB NOT NULL,            -- .npy, float32 (C, H, W), in the camera's units
-    UNIQUE (source, image, seq, x_px, y_px)
+    is_to_scale INTEGER NOT NULL,      -- whether that came from a nucleus diameter
+    channel_count INTEGER NOT NULL,
+    UNIQUE (digest, x_px, y_px)
+);
+
+CREATE TABLE IF NOT EXISTS vignettes (
+    point INTEGER PRIMARY KEY REFERENCES points,
+    pixels BLOB NOT NULL               -- .npy, float32 (C, H, W), in the camera's units
 );
 
 CREATE TABLE IF NOT EXISTS marks (
@@ -38,3 +44,5 @@ CREATE TABLE IF NOT EXISTS marks (
     made_at TEXT NOT NULL DEFAULT (strftime('%Y-%m-%dT%H:%M:%SZ', 'now')),
     withdrawn INTEGER NOT NULL DEFAULT 0
 );
+
+CREATE INDEX IF NOT EXISTS marks_by_point ON marks (point);

@@ -1,0 +1,47 @@
+"""Looking for particular cells: more of one class, or of none that is known."""
+
+import numpy as np
+
+from cellcue_trainer.active.coverage import cover
+from cellcue_trainer.active.situation import Situation
+from cellcue_trainer.active.space import chunks, even_sample, squared_distances
+from cellcue_trainer.active.strategies import default
+
+_MAX_EXAMPLES = 150  # Of each kind: the latest.
+_BACKGROUND_CELLS = 200
+_KERNEL_RATE = 0.3
+_RIDGE = 0.5
+_ODD_SHARE = 0.02
+_LEAST_ODD_CELLS = 50
+
+
+def more_like(label: int, situation: Situation, count: int) -> np.ndarray:
+    """The cells most like those labelled `label`, and least like the pool and the other labels.
+
+    It is kernel ridge regression, in which a sample of the pool passes for counter-examples.
+    """
+    is_example = situation.labels == label
+    if not is_example.any():
+        return default(situation, count)
+    examples = situation.known[is_example][-_MAX_EXAMPLES:]
+    others = situation.known[~is_example][-_MAX_EXAMPLES:]
+    anchors = np.vstack([examples, others, even_sample(situation.pool, _BACKGROUND_CELLS)])
+
+    def likeness(points: np.ndarray) -> np.ndarray:
+        return np.exp(-_KERNEL_RATE * squared_distances(points, anchors))
+
+    wanted = np.arange(len(anchors)) < len(examples)
+    weights = np.linalg.solve(likeness(anchors) + _RIDGE * np.eye(len(anchors)), wanted)
+    weights = weights.astype(np.float32)
+    scores = np.concatenate([likeness(part) @ weights for part in chunks(situation.pool)])
+    return situation.best_open(scores[situation.is_open], count)
+
+
+def unlike_known(situation: Situation, count: int) -> np.ndarray:
+    """Of the cells farthest from all seen so far, those that have company: a class, not a speck."""
+    if not len(situation.known):
+        return default(situation, count)
+    odd_count = max(_LEAST_ODD_CELLS, count, round(_ODD_SHARE * len(situation.novelty)))
+    weights = np.zeros_like(situation.novelty)
+    weights[np.argsort(-situation.novelty)[:odd_count]] = 1
+    return cover(situation, weights, count)

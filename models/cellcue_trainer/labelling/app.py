@@ -1,0 +1,143 @@
+"""The labelling page's routes."""
+
+import io
+from typing import Annotated, Any, Literal, TypeVar
+
+import flask
+from pydantic import BaseModel, ConfigDict, Field
+
+from cellcue.errors import CellcueError
+from cellcue.pages import render
+from cellcue.tables import TableWriter
+from cellcue.toml_file import check
+from cellcue_trainer.labelling.export import COLUMNS, label_rows
+from cellcue_trainer.labelling.modes import Kind, Mode
+from cellcue_trainer.labelling.project import MAX_CLASS_NAME_LENGTH
+from cellcue_trainer.labelling.records import Place
+from cellcue_trainer.labelling.session import Session
+from cellcue_trainer.labelling.summary import class_list, summarise
+from cellcue_trainer.labelling.train_job import TrainJob
+
+_MAX_REQUEST_BYTES = 16_384
+
+_Id = Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class _FromTab(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+    tab: Annotated[str, Field(min_length=1, max_length=64)]
+    mode: Mode = Mode()
+
+
+class _AtPlace(_FromTab):
+    place: Place
+
+
+class _Answer(_AtPlace):
+    reason: Kind | Literal["picked", "undone"]
+    class_id: _Id | None
+
+
+class _Named(BaseModel):
+    name: str
+
+
+class _Merge(BaseModel):
+    into: _Id
+
+
+_Body = TypeVar("_Body", bound=BaseModel)
+
+
+def _body(record: type[_Body]) -> _Body:
+    return check(record, flask.request.get_json(), "The page's request")
+
+
+def make_app(session: Session, training: TrainJob) -> flask.Flask:
+    app = flask.Flask(__name__)
+    app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
+    project = session.project
+
+    @app.errorhandler(CellcueError)
+    def refuse(error: CellcueError) -> Any:
+        return {"error": str(error)}, 400
+
+    @app.get("/")
+    def page() -> str:
+        return render(
+            "cellcue_trainer.labelling",
+            "label.html",
+            name=project.path.name,
+            cell_count=len(session.pool),
+            max_name_length=MAX_CLASS_NAME_LENGTH,
+        )
+
+    @app.get("/summary")
+    def summary() -> Any:
+        return summarise(session) | {"training": training.status()}
+
+    @app.get("/labels.csv")
+    def table() -> Any:
+        text = io.StringIO(newline="")
+        TableWriter(text, COLUMNS).write(label_rows(project, project.folder))
+        file = io.BytesIO(text.getvalue().encode())
+        return flask.send_file(file, as_attachment=True, download_name=f"{project.path.stem}.csv")
+
+    @app.post("/train")
+    def train() -> Any:
+        _body(_FromTab)
+        training.start()
+        return {}
+
+    _add_cell_routes(app, session)
+    _add_class_routes(app, session)
+    return app
+
+
+def _add_cell_routes(app: flask.Flask, session: Session) -> None:
+    def reply(cell: dict[str, Any] | None) -> Any:
+        return {"cell": cell, "classes": class_list(session.project.classes())}
+
+    @app.post("/cell")
+    def current() -> Any:
+        body = _body(_FromTab)
+        return reply(session.current(body.tab, body.mode))
+
+    @app.post("/answer")
+    def answer() -> Any:
+        body = _body(_Answer)
+        return reply(session.answer(body.tab, body.mode, body.place, body.reason, body.class_id))
+
+    @app.post("/undo")
+    def undo() -> Any:
+        body = _body(_FromTab)
+        return reply(session.undo(body.tab, body.mode))
+
+    @app.post("/revisit")
+    def revisit() -> Any:
+        body = _body(_AtPlace)
+        return reply(session.revisit(body.tab, body.mode, body.place))
+
+
+def _add_class_routes(app: flask.Flask, session: Session) -> None:
+    project = session.project
+
+    def reply() -> Any:
+        return {"classes": class_list(project.classes())}
+
+    @app.post("/classes")
+    def add() -> Any:
+        project.add_class(_body(_Named).name)
+        return reply()
+
+    @app.post("/classes/<int(max=2147483647):class_id>/<any(rename, merge, split):change>")
+    def edit(class_id: int, change: str) -> Any:
+        if change == "rename":
+            project.rename_class(class_id, _body(_Named).name)
+        elif change == "merge":
+            project.merge_class(class_id, _body(_Merge).into)
+        else:
+            _body(_FromTab)
+            project.split_class(class_id)
+        session.rethink()
+        return reply()

@@ -1,0 +1,63 @@
+"""Keeping the pool beside the project, so that opening it again reads no image."""
+
+import contextlib
+import hashlib
+import json
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from cellcue.files import atomic_path
+from cellcue_trainer.active.features import describe
+from cellcue_trainer.active.space import Space
+from cellcue_trainer.cells import CROP_PX
+from cellcue_trainer.labelling import project
+from cellcue_trainer.labelling.pool import Pool, PoolImage
+from cellcue_trainer.labelling.sources import ImageName, Source
+
+SUFFIX = ".cache"
+_VERSION = 1
+# The project may lie among the images.
+_OWN_SUFFIXES = (project.SUFFIX, SUFFIX, ".cue")
+
+
+def cache_key(sources: Sequence[Source], settings: object) -> str:
+    """Changes with the files, the settings, and what the feature code makes of a probe."""
+    probe = np.random.default_rng(0).random((1, 1, CROP_PX, CROP_PX))
+    digest = hashlib.sha256(repr((_VERSION, settings)).encode() + describe(probe).tobytes())
+    for source in sources:
+        digest.update(repr((source.path.resolve().name, source.names, source.step_px)).encode())
+        for file in source.files():
+            if file.suffix in _OWN_SUFFIXES:
+                continue
+            with contextlib.suppress(OSError):
+                status = file.stat()
+                digest.update(repr((file.name, status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
+def save_pool(pool: Pool, path: Path, key: str) -> None:
+    """A full disk only costs the next start its head start."""
+    index = json.dumps([key, pool.images, pool.channel_count, pool.faults]).encode()
+    with contextlib.suppress(OSError), atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, *pool.space, index=index, xy_px=pool.xy_px, points=pool.points)
+
+
+def load_pool(sources: Sequence[Source], path: Path, key: str) -> Pool | None:
+    """None if the cache is missing, damaged or made for something else."""
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            stored_key, rows, channel_count, faults = json.loads(stored["index"].item())
+            if stored_key != key:
+                return None
+            images = [
+                PoolImage(digest, source, ImageName(*name), start, stop)
+                for digest, source, name, start, stop in rows
+            ]
+            space = Space(*(stored[f"arr_{number}"] for number in range(len(Space._fields))))
+            xy_px, points = stored["xy_px"], stored["points"]
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        return None
+    return Pool(sources, images, xy_px, points, space, channel_count, faults)

@@ -1,0 +1,225 @@
+"""Where the cells to label come from: recordings, vignette files and journals."""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+import statistics
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from cellcue import limits
+from cellcue.errors import CellcueError
+from cellcue.labels import IMAGE_SUFFIXES, LABELS_FILE, list_vignettes, read_image
+from cellcue.replay import ReadOptions, open_recording
+from cellcue.vision.central import central_masks
+from cellcue.vision.diameter import estimate_diameter
+from cellcue.vision.segment import find_nuclei
+from cellcue.vision.vignettes import cut_vignettes
+from cellcue_trainer.cells import CROP_PX, DIAMETER_PX, stack_images
+
+_FRAMES_FOR_DIAMETER = 5
+_FRAMES_TRIED_FOR_DIAMETER = 40
+_FILM_STEPS = (-2, -1, 1, 2)
+_CROPS_FOR_SCALE = 50
+_LARGEST_LIKELY_VIGNETTE_PX = 200
+# With fewer positions than this, each is cut into tiles to give cross-validation its groups.
+_ENOUGH_POSITIONS = 5
+_TILES_A_SIDE = 3
+
+
+class ImageName(NamedTuple):
+    """A position and a frame number, or a vignette's name and 0."""
+
+    image: str
+    seq: int
+
+
+@dataclasses.dataclass(frozen=True)
+class SourceSettings:
+    """`as_vignettes` is None to tell vignettes from frames by the look of the folder."""
+
+    diameter_px: float | None = None
+    read_options: ReadOptions = dataclasses.field(default_factory=ReadOptions)
+    as_vignettes: bool | None = None
+
+    def __post_init__(self) -> None:
+        low, high = limits.MIN_DIAMETER_PX, limits.MAX_DIAMETER_PX
+        if self.diameter_px is not None and not low <= self.diameter_px <= high:
+            raise CellcueError(f"--diameter is {self.diameter_px:g}, not {low:g} to {high:g} px.")
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        options = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in stored["read_options"].items()
+        }
+        return cls(**stored | {"read_options": ReadOptions(**options)})
+
+    def over(self, earlier: Self) -> Self:
+        """These settings, with those left at their defaults taken from `earlier`."""
+        defaults = SourceSettings()
+        given = {name: v for name, v in vars(self).items() if v != getattr(defaults, name)}
+        return dataclasses.replace(earlier, **given)
+
+
+class Source(ABC):
+    """Images with cells in them. One vignette pixel spans `step_px` of theirs."""
+
+    path: Path
+    description: str
+    names: list[ImageName]
+    step_px: float
+    is_to_scale: bool
+    # Whether an image is a whole field of view, rather than the surroundings of one cell.
+    has_fields: bool
+
+    @abstractmethod
+    def read(self, name: ImageName) -> np.ndarray:
+        """The finite `(C, H, W)` pixels, or a CellcueError if they are missing or damaged."""
+
+    @abstractmethod
+    def group(self, name: ImageName, across: float, down: float) -> str:
+        """The fold group of the cell at these shares of the image's width and height."""
+
+    def caption(self, name: ImageName) -> str:
+        return f"{name.image}, frame {name.seq}"
+
+    def film(self, name: ImageName, planes: np.ndarray) -> list[tuple[str, np.ndarray | None]]:
+        """This image between those before and after it, each with a caption; None for a gap."""
+        others = {
+            step: self.read_if_there(name._replace(seq=name.seq + step)) for step in _FILM_STEPS
+        }
+        if all(other is None for other in others.values()):
+            return []
+        frames = sorted((others | {0: planes}).items())
+        return [(f"{step:+d}" if step else "now", frame) for step, frame in frames]
+
+    def files(self) -> list[Path]:
+        """The files that the images are read from, and perhaps others."""
+        return sorted(filter(Path.is_file, [self.path, *self.path.rglob("*")]))
+
+    def centres(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The x and y of each cell."""
+        if self.has_fields:
+            nuclei = find_nuclei(planes[0], self.step_px * DIAMETER_PX)
+            return nuclei.x_px.round(2), nuclei.y_px.round(2)
+        y_px, x_px = (np.array(planes.shape[1:])[:, np.newaxis] - 1) / 2
+        return x_px, y_px
+
+    def masks(self, planes: np.ndarray) -> np.ndarray:
+        if self.has_fields:
+            return find_nuclei(planes[0], self.step_px * DIAMETER_PX).masks()
+        return central_masks(planes[:1].astype(np.float32))[0]
+
+    def cut(self, planes: np.ndarray, x_px: Any, y_px: Any) -> np.ndarray:
+        return cut_vignettes(
+            planes, np.atleast_1d(x_px), np.atleast_1d(y_px), CROP_PX, self.step_px
+        )
+
+    def read_if_there(self, name: ImageName) -> np.ndarray | None:
+        with contextlib.suppress(CellcueError):
+            return self.read(name)
+        return None
+
+
+class RecordingSource(Source):
+    is_to_scale = has_fields = True
+
+    def __init__(self, path: Path, settings: SourceSettings, stack: contextlib.ExitStack) -> None:
+        self.path = path
+        recording = open_recording(path, settings.read_options, needs_times=False)
+        self._recording = stack.enter_context(recording)
+        self._is_tiled = len(recording.positions) < _ENOUGH_POSITIONS
+        self.names = [
+            ImageName(position, seq)
+            for position in recording.positions
+            for seq in range(recording.length(position))
+        ]
+        diameter_px = settings.diameter_px or self._estimate_diameter()
+        self.step_px = diameter_px / DIAMETER_PX
+        how = "" if settings.diameter_px else " (estimated; --diameter sets it)"
+        self.description = f"{path}: {len(self.names):,} frames, nuclei of {diameter_px:g} px{how}"
+
+    def read(self, name: ImageName) -> np.ndarray:
+        planes = self._recording.frame(*name).planes
+        if planes.dtype.kind == "f" and not (finite := np.isfinite(planes)).all():
+            return np.where(finite, planes, np.median(planes[finite]) if finite.any() else 0)
+        return planes
+
+    def group(self, name: ImageName, across: float, down: float) -> str:
+        """Cells move slowly, so a place holds the same cells for longer than a stretch of time."""
+        tile = f"/tile-{int(down * _TILES_A_SIDE)}-{int(across * _TILES_A_SIDE)}"
+        return f"{self.path.resolve().name}/{name.image}{tile if self._is_tiled else ''}"
+
+    def _estimate_diameter(self) -> float:
+        estimates: list[float] = []
+        for name in shuffled(self.names)[:_FRAMES_TRIED_FOR_DIAMETER]:
+            planes = self.read_if_there(name)
+            if planes is not None and (estimate := estimate_diameter(planes[0])):
+                estimates.append(estimate)
+            if len(estimates) == _FRAMES_FOR_DIAMETER:
+                break
+        if not estimates:
+            raise CellcueError(
+                f"{self.path}: no nuclei found. Check --channel, or give --diameter."
+            )
+        return round(statistics.median(estimates), 1)
+
+
+class VignetteSource(Source):
+    has_fields = False
+
+    def __init__(self, path: Path, settings: SourceSettings) -> None:
+        self.path = path
+        self.listed = {ImageName(file.name, 0): file for file in list_vignettes(path)}
+        self.names = list(self.listed)
+        self.description = f"{path}: {len(self.names):,} vignettes"
+        self.is_to_scale = settings.diameter_px is not None
+        if settings.diameter_px is not None:
+            self.step_px = settings.diameter_px / DIAMETER_PX
+        else:
+            crops = map(self.read_if_there, shuffled(self.names)[:_CROPS_FOR_SCALE])
+            readable = [crop for crop in crops if crop is not None] or [self.read(self.names[0])]
+            _, self.step_px = stack_images([crop[:1] for crop in readable], CROP_PX)
+
+    def read(self, name: ImageName) -> np.ndarray:
+        if name not in self.listed:
+            raise CellcueError(f"{self.path} has no vignette {name.image}.")
+        return read_image(self.listed[name].path)
+
+    def group(self, name: ImageName, across: float, down: float) -> str:
+        return self.listed[name].group or name.image
+
+    def caption(self, name: ImageName) -> str:
+        return name.image
+
+    def files(self) -> list[Path]:
+        return [file.path for file in self.listed.values()]
+
+
+def looks_like_vignettes(path: Path) -> bool:
+    """A CSV file, a folder that has the list of labels, or a folder of small images."""
+    if not path.is_dir():
+        return path.suffix.lower() in (".csv", ".tsv", ".txt")
+    if (path / LABELS_FILE).is_file():
+        return True
+    images = (file for file in path.rglob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
+    for file in itertools.islice(images, _CROPS_FOR_SCALE):
+        with contextlib.suppress(CellcueError):
+            return max(read_image(file).shape) <= _LARGEST_LIKELY_VIGNETTE_PX
+    return False
+
+
+def digest_of(planes: np.ndarray) -> str:
+    """Names an image by its nuclear plane."""
+    plane = np.ascontiguousarray(planes[0])
+    return hashlib.sha256(plane.view(np.uint8)).hexdigest()[:24]
+
+
+def shuffled(names: list[ImageName]) -> list[ImageName]:
+    """In one fixed order, any start of which is a fair sample."""
+    return [names[index] for index in np.random.default_rng(0).permutation(len(names))]

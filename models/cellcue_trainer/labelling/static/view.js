@@ -1,0 +1,132 @@
+// Draws the page from its state. Users' text goes in as text, never as markup.
+
+export const $ = (selector, within = document) => within.querySelector(selector);
+
+const REASONS = {
+  learn: "Which class is the cell in the middle?",
+  unlike: "This cell is unlike any that you have seen. A new class, or debris?",
+  random: "Drawn at random, to measure the model fairly.",
+  picked: "You picked this cell.",
+  undone: "Your answer was withdrawn. Which class is it?",
+};
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+const classOf = (state, id) =>
+  state.classes.find((known) => known.id === id || known.merged.some(([other]) => other === id));
+
+function reason(state) {
+  const { cell, mode } = state;
+  const name = (id) => classOf(state, id)?.name ?? "another class";
+  if (!cell) {
+    return mode[0] === "doubted" ? "The model doubts no more of your labels." : "No cells are left.";
+  }
+  if (!state.classes.length) return "Name your classes first: press n. You can add more later.";
+  if (cell.class_id) {
+    const doubt = cell.likelier_id ? `, but it looks more like ${name(cell.likelier_id)}` : "";
+    return `You labelled this ${name(cell.class_id)}${doubt}. Change it, or keep it with s.`;
+  }
+  if (cell.reason === "like") return `Looking for more ${name(mode[1])}. Label misses too.`;
+  return REASONS[cell.reason];
+}
+
+function tile(picture, caption) {
+  const image = picture ? element("img", { src: picture, alt: caption }) : element("div", { className: "gap" });
+  const className = caption === "now" ? "now" : "";
+  return element("figure", { className }, image, element("figcaption", {}, caption));
+}
+
+function drawField({ field, place: [, x, y] }) {
+  $("#field").hidden = !field;
+  if (!field) return;
+  $("#field img").src = field.picture;
+  Object.assign($("#field i").style, {
+    left: `${(100 * (x + 0.5)) / field.width}%`,
+    top: `${(100 * (y + 0.5)) / field.height}%`,
+    width: `${(100 * field.box) / field.width}%`,
+    height: `${(100 * field.box) / field.height}%`,
+  });
+}
+
+export function drawCell(state) {
+  const { cell } = state;
+  for (const button of document.querySelectorAll("[data-mode]")) {
+    button.ariaPressed = button.dataset.mode === state.mode[0];
+  }
+  $("#outline").ariaPressed = state.outlined;
+  $("#reason").textContent = reason(state);
+  $("#skip span").textContent = cell?.class_id ? "Keep" : "Skip";
+  $("#cell").hidden = !cell;
+  $("#cell").dataset.place = cell?.place ?? "";
+  if (!cell) return;
+  $("#close-up").src = state.outlined ? cell.outlined : cell.plain;
+  $("#caption").textContent = cell.caption;
+  $("#film").replaceChildren(...cell.film.map(({ picture, caption }) => tile(picture, caption)));
+  $("#channels").replaceChildren(...cell.channels.map((picture, k) => tile(picture, `channel ${k + 1}`)));
+  drawField(cell);
+}
+
+export function drawClasses(state, actions) {
+  // Rows are made anew only when the classes change, or a click could land between two of them.
+  const list = $("#classes");
+  if (list.dataset.drawn !== JSON.stringify(state.classes)) {
+    list.dataset.drawn = JSON.stringify(state.classes);
+    list.replaceChildren(...state.classes.map((known) => classRow(known, actions)));
+  }
+  state.classes.forEach((known, index) => {
+    $(".count", list.children[index]).textContent = state.counts[known.id] ?? 0;
+  });
+}
+
+function classRow(known, actions) {
+  const row = $("#class-row").content.firstElementChild.cloneNode(true);
+  $("kbd", row).textContent = known.key;
+  $(".swatch", row).style.background = known.colour;
+  $(".name", row).textContent = $(".assign", row).title = known.name;
+  $(".assign", row).onclick = () => actions.answer(known.id);
+  $(".more", row).onclick = () => actions.moreLike(known.id);
+  $(".edit", row).onclick = () => actions.edit(known);
+  return row;
+}
+
+export function drawRecent(state, actions) {
+  const buttons = state.recent.map(({ cell, classId }) => {
+    const known = classOf(state, classId);
+    const name = known?.name ?? "skipped";
+    const parts = [element("img", { src: cell.plain, alt: "" }), element("span", {}, name)];
+    const button = element("button", { title: name, onclick: () => actions.revisit(cell.place) }, ...parts);
+    button.style.borderBottomColor = known?.colour ?? "";
+    return button;
+  });
+  $("#recent").replaceChildren(...buttons);
+  $("#recent-title").hidden = !buttons.length;
+}
+
+export function drawSummary({ labelled, skipped, progress, training }) {
+  $("#tally").textContent = `${labelled} labelled, ${skipped} skipped,`;
+  if ($("#progress").dataset.drawn !== progress) {
+    // The server's template has escaped it.
+    $("#progress").innerHTML = $("#progress").dataset.drawn = progress;
+  }
+  $("#training").hidden = training.state === "idle";
+  $("#train").disabled = training.state === "running";
+  const outcome = {
+    running: "Running. You can go on labelling.",
+    done: `Saved as ${training.bundle}`,
+    failed: "Training stopped:",
+  }[training.state];
+  for (const [part, text] of [["p", outcome], ["pre", training.log]]) {
+    // Left alone when unchanged, so that it can be selected and copied.
+    if ($(`#training ${part}`).textContent !== text) $(`#training ${part}`).textContent = text;
+  }
+}
+
+export function showError(message) {
+  const box = $("#editor").open ? $("#editor .notice") : $("#error");
+  box.textContent = message;
+  box.hidden = !message;
+}

@@ -1,0 +1,75 @@
+"""The page's Train button: `cellcue-trainer train` on the project, in a process of its own."""
+
+import collections
+import itertools
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+from cellcue.errors import CellcueError
+
+_LINES_KEPT = 40
+
+
+class TrainJob:
+    """One training at a time. Leaving the `with` block ends any that is running."""
+
+    def __init__(self, project_path: Path) -> None:
+        self._project_path = project_path.resolve()
+        self._lock = threading.Lock()
+        self._running: tuple[subprocess.Popen[str], threading.Thread] | None = None
+        self._lines: collections.deque[str] = collections.deque(maxlen=_LINES_KEPT)
+        self._state, self._bundle = "idle", Path()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._running:
+            process, reader = self._running
+            process.terminate()
+            reader.join()
+
+    def status(self) -> dict[str, Any]:
+        """`state` is idle, running, done or failed."""
+        with self._lock:
+            return {"state": self._state, "bundle": str(self._bundle), "log": "".join(self._lines)}
+
+    def start(self) -> None:
+        with self._lock:
+            if self._state == "running":
+                raise CellcueError("Training is already running.")
+            self._bundle = self._free_bundle_path()
+            arguments = ["train", str(self._project_path), "--out", str(self._bundle)]
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "cellcue_trainer", *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+                env=os.environ | {"PYTHONUTF8": "1", "PYTHONUNBUFFERED": "1"},
+            )
+            self._state = "running"
+            self._lines.clear()
+            reader = threading.Thread(target=self._follow, args=[process], name="cellcue-train")
+            self._running = process, reader
+            reader.start()
+
+    def _follow(self, process: subprocess.Popen[str]) -> None:
+        with process:
+            for line in process.stdout or ():
+                with self._lock:
+                    self._lines.append(line)
+        with self._lock:
+            self._state = "failed" if process.returncode else "done"
+
+    def _free_bundle_path(self) -> Path:
+        """Never an earlier bundle's: a daemon may be running on it."""
+        stem = self._project_path.stem
+        names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+        paths = (self._project_path.with_name(f"{name}.cue") for name in names)
+        return next(path for path in paths if not path.exists())
