@@ -1,5 +1,6 @@
 """The figures of a score."""
 
+import bisect
 import math
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from cellcue.scoring.counts import Counts, share
 from cellcue.scoring.events import Event, EventScore, Tolerance, match_events
 from cellcue_trainer.score.replayed import FiredTrigger, Replayed
 
-_CONFIDENCE_STEPS = 20
+_CONFIDENCES = (*(step / 20 for step in range(20)), 0.98, 0.99)
 
 Matches = EventScore[Event, FiredTrigger]
 
@@ -52,9 +53,8 @@ def score_replay(replayed: Replayed, events: list[Event], tolerance: Tolerance) 
     triggers = [trigger for position in positions.values() for trigger in position.triggers]
     matches = _match(replayed, events, triggers, tolerance)
     lowest = min((trigger.confidence for trigger in triggers), default=1.0)
-    steps = range(int(lowest * _CONFIDENCE_STEPS), _CONFIDENCE_STEPS)
     by_confidence = {}
-    for least in (step / _CONFIDENCE_STEPS for step in steps):
+    for least in _CONFIDENCES[max(bisect.bisect_right(_CONFIDENCES, lowest) - 1, 0) :]:
         confident = [trigger for trigger in triggers if trigger.confidence >= least]
         by_confidence[least] = _match(replayed, events, confident, tolerance).counts
     delays_s = [

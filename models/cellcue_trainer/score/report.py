@@ -68,8 +68,7 @@ def write_report(
         notes=notes,
         headline=_headline(score),
         trade_off=trade_off,
-        plot=trade_off
-        and line_chart(list(score.by_confidence), curves, _COLOURS, "min_confidence", "share"),
+        plot=line_chart(list(score.by_confidence), curves, _COLOURS, "min_confidence", "share"),
         colours=_COLOURS,
         delays=sorted(Counter(matches.delays_frames.tolist()).items()),
         errors=errors,
