@@ -22,6 +22,10 @@ TRIGGERS = """id,rule,position,seq,x_px,y_px,confidence,evidence
 4,another_rule,01,3,90,90,0.9,entered
 5,anaphase_onset,02,1,90,90,0.9,parting
 """
+HELD_BACK = """rule,position,seq,x_px,y_px,confidence,evidence,reason
+anaphase_onset,01,1,50,120,0.3,parting,min_confidence
+anaphase_onset,01,1,150,120,0.9,parting,cooldown_s
+"""
 EVENTS = "position,seq,x_px,y_px\n01,2,60,60\n01,4,120,100\n01,1,50,120\n02,1,90,90\n"
 
 
@@ -37,6 +41,7 @@ def original(tmp_path_factory):
     done = run("cellcue", "replay", *movies, "--out", folder / "out", "--workers", 1)
     assert done.returncode == 0, done.stderr
     (folder / "out" / "triggers.csv").write_text(TRIGGERS)
+    (folder / "out" / "held_back.csv").write_text(HELD_BACK)
     return folder / "out"
 
 
@@ -75,6 +80,7 @@ def test_figures_tables_and_page(replay, page):
     assert [curve[least] for least in ("0.6", "0.7", "0.75", "0.95")] == [
         *(("0.75", "0.75"), ("1.0", "0.75"), ("1.0", "0.5"), ("", "0.0"))
     ]
+    assert curve["0.3"] == ("0.8", "1.0")
 
     page.goto((replay / "score/score.html").as_uri())
     for section in ("#misses", "#false-alarms"):

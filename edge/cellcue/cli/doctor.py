@@ -18,7 +18,11 @@ def doctor(
     ] = None,
     config: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="By default /etc/cellcue/cellcue.toml, if it exists."),
+        typer.Option(
+            metavar="FILE",
+            envvar="CELLCUE_CONFIG",
+            help="By default /etc/cellcue/cellcue.toml, if it exists.",
+        ),
     ] = None,
 ) -> None:
     """Check this machine and a configuration, and give the fix for each finding.

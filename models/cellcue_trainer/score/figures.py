@@ -9,16 +9,16 @@ import numpy as np
 
 from cellcue.scoring.counts import Counts, share
 from cellcue.scoring.events import Event, EventScore, Tolerance, match_events
-from cellcue_trainer.score.replayed import FiredTrigger, Replayed
+from cellcue_trainer.score.replayed import ReplayedTrigger, Replayed
 
 _CONFIDENCES = (*(step / 20 for step in range(20)), 0.98, 0.99)
 
-Matches = EventScore[Event, FiredTrigger]
+Matches = EventScore[Event, ReplayedTrigger]
 
 
 @dataclass(frozen=True)
 class Score:
-    """`delays_s` has one entry a hit. `by_confidence` counts as if `min_confidence` were higher."""
+    """`delays_s` has one entry a hit. `by_confidence` has the counts for each `min_confidence`."""
 
     matches: Matches
     delays_s: list[float]
@@ -51,7 +51,8 @@ class Score:
 def score_replay(replayed: Replayed, events: list[Event], tolerance: Tolerance) -> Score:
     positions = replayed.positions
     triggers = [trigger for position in positions.values() for trigger in position.triggers]
-    matches = _match(replayed, events, triggers, tolerance)
+    fired = [trigger for trigger in triggers if trigger.id is not None]
+    matches = _match(replayed, events, fired, tolerance)
     lowest = min((trigger.confidence for trigger in triggers), default=1.0)
     by_confidence = {}
     for least in _CONFIDENCES[max(bisect.bisect_right(_CONFIDENCES, lowest) - 1, 0) :]:
@@ -66,10 +67,10 @@ def score_replay(replayed: Replayed, events: list[Event], tolerance: Tolerance) 
 
 
 def _match(
-    replayed: Replayed, events: list[Event], triggers: list[FiredTrigger], tolerance: Tolerance
+    replayed: Replayed, events: list[Event], triggers: list[ReplayedTrigger], tolerance: Tolerance
 ) -> Matches:
     """Positions of one size are matched together, as the size sets the edge strip."""
-    by_shape: dict[tuple[int, int], tuple[list[Event], list[FiredTrigger]]]
+    by_shape: dict[tuple[int, int], tuple[list[Event], list[ReplayedTrigger]]]
     by_shape = defaultdict(lambda: ([], []))
     for event in events:
         by_shape[replayed.positions[event.position].origin.shape][0].append(event)

@@ -1,6 +1,6 @@
 """What the scoring needs of the folder that `cellcue replay` wrote."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,8 +13,10 @@ from cellcue.tables import read_table
 
 
 @dataclass(frozen=True)
-class FiredTrigger:
-    id: int
+class ReplayedTrigger:
+    """`id` is None for one that was held back for its low confidence."""
+
+    id: int | None
     position: str
     seq: int
     x_px: float
@@ -31,7 +33,7 @@ class ReplayedPosition:
     seqs: list[int] = field(default_factory=list)
     times_s: list[float] = field(default_factory=list)
     nuclei: list[int] = field(default_factory=list)
-    triggers: list[FiredTrigger] = field(default_factory=list)
+    triggers: list[ReplayedTrigger] = field(default_factory=list)
 
     def time_s(self, seq: int) -> float:
         return float(np.interp(seq, self.seqs, self.times_s))
@@ -75,15 +77,24 @@ def read_replay(folder: Path, rule: str | None, positions: Sequence[str]) -> Rep
     if empty := [name for name, position in chosen.items() if not position.seqs]:
         raise CellcueError(f"{folder / 'frames.csv'} has no frame of {empty[0]}: replay again.")
 
-    columns = ("id", "rule", "position", "seq", "x_px", "y_px", "confidence", "evidence")
-    for row in read_table(folder / "triggers.csv", columns):
-        if row["rule"] == rule and (position := chosen.get(row["position"])):
+    for trigger in _read_triggers(folder, rule):
+        if position := chosen.get(trigger.position):
+            position.triggers.append(trigger)
+    return Replayed(folder, record, rule, chosen)
+
+
+def _read_triggers(folder: Path, rule: str) -> Iterator[ReplayedTrigger]:
+    columns = ("rule", "position", "seq", "x_px", "y_px", "confidence", "evidence")
+    rows = list(read_table(folder / "triggers.csv", ("id", *columns)))
+    if (folder / "held_back.csv").exists():
+        held = read_table(folder / "held_back.csv", (*columns, "reason"))
+        rows += [row for row in held if row["reason"] == "min_confidence"]
+    for row in rows:
+        if row["rule"] == rule:
+            trigger_id = None if row["reason"] else row.integer("id")
             x_px, y_px, confidence = map(row.number, ("x_px", "y_px", "confidence"))
             place = (row["position"], row.integer("seq"), x_px, y_px)
-            position.triggers.append(
-                FiredTrigger(row.integer("id"), *place, confidence, row["evidence"])
-            )
-    return Replayed(folder, record, rule, chosen)
+            yield ReplayedTrigger(trigger_id, *place, confidence, row["evidence"])
 
 
 def spelt_as_in(names: Collection[str], typed: str, complaint: str) -> str:

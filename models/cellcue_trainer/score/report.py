@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from cellcue.pages import write_page
 from cellcue.pages.charts import line_chart
 from cellcue.pages.environment import duration
 from cellcue.scoring.counts import Counts
-from cellcue.scoring.events import Tolerance
+from cellcue.scoring.events import Placed, Tolerance
 from cellcue.tables import write_table
 from cellcue_trainer.score.figures import Score
 from cellcue_trainer.score.replayed import Replayed
@@ -39,7 +39,7 @@ def write_report(
     if truth.path.resolve() in map(Path.resolve, files):
         raise CellcueError(f"The score would replace {truth.path}: give another --out.")
     matches = score.matches
-    errors = {
+    errors: dict[str, Sequence[Placed]] = {
         "Misses": matches.misses,
         "False alarms": sorted(matches.false_alarms, key=lambda trigger: -trigger.confidence),
     }

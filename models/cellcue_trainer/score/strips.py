@@ -23,7 +23,8 @@ def cut_strips(replayed: Replayed, places: Sequence[Placed]) -> tuple[dict[Place
     by_recording = defaultdict(list)
     for place in places:
         by_recording[replayed.positions[place.position].origin.recording].append(place)
-    strips, notes = {}, []
+    strips: dict[Placed, str] = {}
+    notes = []
     for path, own_places in by_recording.items():
         try:
             with open_recording(path, replayed.record.read_options) as recording:
