@@ -1,7 +1,7 @@
-"""The view of a vignette that a learned group sees: turned upright, and finest at the centre.
+"""The view of a vignette that a learned group sees: shrunk, and turned upright.
 
 With the long axis of the chromatin always across the view, a small network need not learn every
-rotation. The centre keeps its texture, while the rim, which only gives context, is squeezed.
+rotation.
 """
 
 import functools
@@ -11,7 +11,6 @@ import numpy as np
 from cellcue.jit import kernel
 
 VIEW_PX = 32
-_CENTRE_MAGNIFICATION = 1.5
 _AXIS_SIGMA_SHARE = 1 / 7
 # Levels of a normalised vignette: noise below the first and hot spots above the second are ignored.
 _AXIS_FLOOR, _AXIS_CEILING = 0.3, 1.3
@@ -57,9 +56,7 @@ def _moment_weights(side_px: int) -> np.ndarray:
 @functools.cache
 def _grid_px(side_px: int) -> np.ndarray:
     """`(2, VIEW_PX**2)`: the x and y from the vignette's centre at which each view pixel looks."""
-    steps = (np.arange(VIEW_PX) - (VIEW_PX - 1) / 2) / (VIEW_PX / 2)
-    linear = 1 / _CENTRE_MAGNIFICATION
-    offsets = (linear * steps + (1 - linear) * steps**3) * side_px / 2
+    offsets = (np.arange(VIEW_PX) - (VIEW_PX - 1) / 2) * side_px / VIEW_PX
     return np.array(np.meshgrid(offsets, offsets), np.float32).reshape(2, -1)
 
 

@@ -1,0 +1,1 @@
+"""Learned groups: small convolutional networks, their training and their export."""

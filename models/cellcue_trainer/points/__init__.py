@@ -1,0 +1,1 @@
+"""Labels that are points on the frames of a recording."""
