@@ -56,12 +56,13 @@ class Control:
                     self._await(socket, zmq.POLLOUT, monitor, timeout_s=5.0)
                     socket.send(msgpack.packb(request), zmq.DONTWAIT)
                     self._await(socket, zmq.POLLIN, monitor, timeout_s)
-                    reply = msgpack.unpackb(socket.recv())
+                    packed, *attached = socket.recv_multipart()
                 finally:
                     socket.disable_monitor()
+        reply = msgpack.unpackb(packed)
         if "error" in reply:
             raise CellcueError(reply["error"])
-        return reply
+        return reply | {"attached": attached} if attached else reply
 
     def _await(self, socket: zmq.Socket, event: int, monitor: zmq.Socket, timeout_s: float) -> None:
         ready = zmq.zmq_poll([(socket, event), (monitor, zmq.POLLIN)], int(timeout_s * 1000))

@@ -1,0 +1,137 @@
+"""A recorded run: all that reached the pipeline, so that it can decide the same way again."""
+
+import functools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cellcue.client.wire import BadMessage, build_frame
+from cellcue.config import PipelineSettings
+from cellcue.errors import CellcueError
+from cellcue.frame import Frame
+from cellcue.journal.logbook import Record, read_pixels, read_records
+from cellcue.results import FrameResult
+from cellcue.toml_file import check
+
+if TYPE_CHECKING:
+    from cellcue.bundle import Bundle
+
+FOLDER = "recordings"
+STEPS_FILE = "steps.jsonl"
+
+
+@dataclass(frozen=True)
+class Repeat:
+    """A frame decided again. `trigger_ids` are the live ids of `result.triggers`."""
+
+    frame: Frame
+    result: FrameResult
+    trigger_ids: tuple[int, ...]
+    bundle: "Bundle"
+
+
+def is_recorded_run(path: Path) -> bool:
+    return (path / STEPS_FILE).is_file()
+
+
+def recorded_runs(path: Path) -> list[Path]:
+    """The runs at `path`, which is a run, the folder of recordings or a state folder."""
+    if is_recorded_run(path):
+        return [path]
+    folder = path / FOLDER if (path / FOLDER).is_dir() else path
+    return sorted(steps.parent for steps in folder.glob(f"*/{STEPS_FILE}"))
+
+
+def apply_vetoes(result: FrameResult, vetoes: Sequence[str | None]) -> FrameResult:
+    """Hold back each of `result.triggers` for which the daemon has a reason of its own."""
+    if not any(vetoes):
+        return result
+    judged = [replace(t, held_back=veto) for t, veto in zip(result.triggers, vetoes, strict=True)]
+    return replace(
+        result,
+        triggers=tuple(trigger for trigger in judged if not trigger.held_back),
+        held_back=(*(trigger for trigger in judged if trigger.held_back), *result.held_back),
+    )
+
+
+class RecordedRun:
+    """The frames that one daemon processed between its start and its stop, in that order."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._file = path / STEPS_FILE
+        self._setups: dict[int, Record] = {}
+        self._steps: list[Record] = []
+        for record in read_records(self._file):
+            if record.keys() >= {"setup", "bundle", "settings"}:
+                self._setups[record["setup"]] = record
+            elif record.keys() >= {"step", "frame"} and record["setup"] in self._setups:
+                self._steps.append(record)
+        if not self._steps:
+            raise CellcueError(f"{path} holds no frame: the daemon processed none in this run.")
+
+    @functools.cached_property
+    def positions(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(step["frame"]["position"] for step in self._steps))
+
+    @property
+    def frame_count(self) -> int:
+        return len(self._steps)
+
+    @property
+    def lost_steps(self) -> int:
+        """Frames that were processed but not stored. After one, decisions may differ."""
+        return self._steps[-1]["step"] + 1 - len(self._steps)
+
+    def frames(self, position: str | None = None) -> Iterator[Frame]:
+        steps = (s for s in self._steps if position in (None, s["frame"]["position"]))
+        return map(self._read, steps)
+
+    def frame(self, position: str, seq: int) -> Frame:
+        """The first frame with this number."""
+        if (step := self._step_by_key.get((position, seq))) is None:
+            raise CellcueError(f"{self.path} has no frame {seq} of position {position}.")
+        return self._read(step)
+
+    def first_setup(self) -> tuple["Bundle", PipelineSettings]:
+        return self._load_setup(self._steps[0]["setup"])
+
+    def repeat(self, masks: bool = False, threads: int | None = None) -> Iterator[Repeat]:
+        """Decide every frame again, with the live run's holds, vetoes and reloads."""
+        from cellcue.pipeline import Pipeline
+
+        setup = self._steps[0]["setup"]
+        pipeline = Pipeline(*self.first_setup(), threads)
+        for step in self._steps:
+            if step["setup"] != setup:
+                setup = step["setup"]
+                pipeline.reconfigure(*self._load_setup(setup))
+            frame = self._read(step)
+            result = pipeline.process(frame, step["hold"], masks)
+            ids = step["ids"]
+            if len(result.triggers) == len(step["vetoes"]):
+                result = apply_vetoes(result, step["vetoes"])
+            else:  # After a lost step, or under another cellcue, the live ids name nothing here.
+                ids = [0] * len(result.triggers)
+            yield Repeat(frame, result, tuple(ids), pipeline.bundle)
+
+    @functools.cached_property
+    def _step_by_key(self) -> dict[tuple[str, int], Record]:
+        return {(s["frame"]["position"], s["frame"]["seq"]): s for s in reversed(self._steps)}
+
+    def _load_setup(self, number: int) -> tuple["Bundle", PipelineSettings]:
+        from cellcue.bundle import load_bundle
+
+        setup = self._setups[number]
+        bundle = load_bundle(self.path / Path(setup["bundle"]).name)
+        return bundle, check(PipelineSettings, setup["settings"], self._file)
+
+    def _read(self, step: Record) -> Frame:
+        try:
+            pixels = read_pixels(self._file, step["offset"], step["bytes"])
+            return build_frame(step["frame"], pixels or b"")
+        except BadMessage as error:
+            raise CellcueError(
+                f"{self.path} is cut short or damaged at frame {step['step']}: copy it again."
+            ) from error

@@ -1,0 +1,102 @@
+"""`cellcue serve`: putting the daemon's parts together, and taking them apart in order."""
+
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from cellcue.service.commands import Commands
+from cellcue.service.config import ServeConfig, load_config
+from cellcue.service.dispatcher import Dispatcher, open_link
+from cellcue.service.frame_loop import FrameLoop, Setup, prepare
+from cellcue.service.journalling import Journalling
+from cellcue.service.ledger import Ledger
+from cellcue.service.logs import daemon_log, log
+from cellcue.service.notify import notify
+from cellcue.service.publisher import Publisher
+from cellcue.service.receiver import Receiver
+from cellcue.service.recording import Recording
+from cellcue.service.sockets import Sockets
+from cellcue.service.supervisor import Alarm, supervise
+
+# No background thread may keep the interpreter from the frame loop for longer than this.
+_SWITCH_INTERVAL_S = 0.0005
+_LAST_FRAME_S = 20.0
+
+
+def serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
+    """Run the daemon until SIGTERM or Ctrl-C. `options` override the file's keys."""
+
+    def read_config(bundle: str | None = None) -> ServeConfig:
+        return load_config(config_path, **{**options, **({"bundle": bundle} if bundle else {})})
+
+    config = read_config()
+    with contextlib.ExitStack() as parts:
+        log_thread = parts.enter_context(daemon_log())
+        sockets = parts.enter_context(Sockets(config))
+        ledger = parts.enter_context(Ledger(config.state_dir, config.dry_run))
+        # Bound first, so that subscribers are back before the first frame can be.
+        publisher = Publisher(sockets.bind_results())
+        journalling = parts.enter_context(Journalling(config, ledger))
+        recording = parts.enter_context(Recording(config)) if config.record else None
+        link = parts.enter_context(open_link(config, journalling.note_outcome))
+        log.info("Warming up. The first start compiles the kernels, which takes a while.")
+        setup = prepare(config)
+        _settle_interpreter()
+
+        dispatcher = Dispatcher(ledger, link, armed=not (config.disarmed or ledger.was_disarmed))
+        loop = FrameLoop(setup, dispatcher, publisher, journalling, recording)
+        alarm = parts.enter_context(Alarm())
+        commands = Commands(sockets.bind_control(), loop, link, ledger, read_config, alarm.ring)
+        receiver = Receiver(sockets.bind_frames(), loop.offer, publisher.reject)
+        parts.enter_context(_running(loop, receiver))
+        _announce(setup, ledger, recording)
+        notify("READY=1")
+
+        workers = (loop, receiver, sockets, journalling, recording)
+        threads = [log_thread, *(worker.thread for worker in workers if worker)]
+        supervise(alarm, commands, loop, link, threads)
+        log.info("Stopping.")
+        notify("STOPPING=1")
+        # Only a daemon that did not stop in good order hands its disarming on.
+        ledger.note_disarmed(False)
+
+
+@contextlib.contextmanager
+def _running(loop: FrameLoop, receiver: Receiver) -> Iterator[None]:
+    loop.thread.start()
+    receiver.thread.start()
+    try:
+        yield
+    finally:
+        loop.close()
+        receiver.stop()
+        loop.thread.join(_LAST_FRAME_S)
+
+
+def _settle_interpreter() -> None:
+    # The libraries' objects last for good: scanning them would stall a frame for 100 ms.
+    gc.collect()
+    gc.freeze()
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+
+
+def _announce(setup: Setup, ledger: Ledger, recording: Recording | None) -> None:
+    bundle, config = setup
+    rules = ", ".join(rule.name for rule in config.rules) or "none"
+    log.info("Bundle %s; rules %s; state in %s.", bundle.name, rules, config.state_dir)
+    if recording:
+        log.info("Recording frames in %s.", recording.folder)
+    if config.dry_run:
+        log.info("Dry run: triggers go into the results and the journal, and to no controller.")
+    elif not config.serial:
+        log.warning("No --serial port: triggers go into the results and the journal only.")
+    if ledger.was_disarmed:
+        log.warning("Disarmed, as the last daemon was when it crashed. Run cellcue arm.")
+    elif config.disarmed:
+        log.warning("Disarmed until you run cellcue arm.")
+    log.info(
+        "Ready: frames %s, results %s, control %s.", config.frames, config.results, config.control
+    )

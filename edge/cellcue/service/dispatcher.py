@@ -1,0 +1,125 @@
+"""The last word on each trigger, and its way to the controller."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from cellcue.errors import CellcueError
+from cellcue.events.rules import Rule
+from cellcue.journal.runs import apply_vetoes
+from cellcue.results import FrameResult
+from cellcue.service.config import ServeConfig
+from cellcue.service.frame_queue import Arrival
+from cellcue.service.ledger import Ledger
+from cellcue_bridge.dialects import find_dialect
+from cellcue_bridge.dialects.line import Template
+from cellcue_bridge.link import Cue, Link
+
+DISARMED = "disarmed"
+STALE = "stale"
+FIRED_BEFORE_RESTART = "fired_before_restart"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`result` after the daemon's `vetoes`, one for each trigger that the pipeline offered.
+
+    `fired_ids` goes with `result.triggers`, and `held_ids` with `result.held_back`.
+    """
+
+    result: FrameResult
+    vetoes: list[str | None]
+    fired_ids: list[int]
+    held_ids: list[int]
+
+
+class Dispatcher:
+    """Fires triggers through `link`, or, without one, only lets them into the results."""
+
+    def __init__(self, ledger: Ledger, link: Link | None, armed: bool) -> None:
+        self._ledger = ledger
+        self._link = link
+        self._firing = threading.Lock()
+        self.armed = armed
+
+    def set_armed(self, armed: bool) -> None:
+        """After a disarm returns, no trigger leaves: not that of the frame in work either."""
+        with self._firing:
+            self.armed = armed
+            if self._link and not armed:
+                self._link.withdraw("the daemon was disarmed")
+        self._ledger.note_disarmed(not armed)
+
+    def hold(self, arrival: Arrival, rules: tuple[Rule, ...]) -> str | None:
+        """Why no rule may fire for this frame, if that is known before it is processed."""
+        if not self.armed:
+            return DISARMED
+        waited_s = time.monotonic() - arrival.time_s
+        return STALE if all(waited_s >= rule.deadline_s for rule in rules) else None
+
+    def dispatch(self, arrival: Arrival, result: FrameResult, rules: tuple[Rule, ...]) -> Verdict:
+        """Give each trigger its id, and fire those against which nothing speaks."""
+        rule_by_name = {rule.name: rule for rule in rules}
+        run, radius_px = arrival.frame.run, result.diameter_px or 0.0
+        vetoes: list[str | None] = []
+        fired_ids = []
+        with self._firing:
+            for trigger in result.triggers:
+                rule = rule_by_name[trigger.rule]
+                deadline_s = arrival.time_s + rule.deadline_s
+                if not self.armed:
+                    vetoes.append(DISARMED)
+                elif time.monotonic() >= deadline_s:
+                    vetoes.append(STALE)
+                elif self._ledger.fired_before_restart(trigger, run, radius_px):
+                    vetoes.append(FIRED_BEFORE_RESTART)
+                else:
+                    vetoes.append(None)
+                    fired_ids.append(new_id := self._ledger.new_id())
+                    self._ledger.note_fired(new_id, trigger, run)
+                    if self._link:
+                        fields = trigger.fields(new_id)
+                        self._link.submit(Cue(new_id, fields, rule.pin, rule.pulse_ms, deadline_s))
+        result = apply_vetoes(result, vetoes)
+        return Verdict(result, vetoes, fired_ids, [self._ledger.new_id() for _ in result.held_back])
+
+
+def check_controller(config: ServeConfig) -> None:
+    """Refuse now what the controller could only refuse at the first event."""
+    try:
+        dialect = find_dialect(config.dialect)
+        needs_microns = config.template and Template(config.template).fields & {"x_um", "y_um"}
+    except ValueError as error:
+        raise CellcueError(f"{error}.") from error
+    if needs_microns and not config.calibration:
+        raise CellcueError("The template uses x_um or y_um: add a [calibration] table.")
+    for rule in config.rules if config.serial else ():
+        try:
+            dialect.check_pulse(rule.pin, rule.pulse_ms)
+        except ValueError as error:
+            raise CellcueError(f"Rule {rule.name!r}: {error}.") from error
+
+
+@contextlib.contextmanager
+def open_link(
+    config: ServeConfig, on_outcome: Callable[[int, str, str], object]
+) -> Iterator[Link | None]:
+    """The serial link, or None in a dry run and without a port."""
+    if config.dry_run or not config.serial:
+        yield None
+        return
+    try:
+        link = Link(
+            config.serial,
+            config.dialect,
+            baud=config.baud,
+            template=config.template,
+            reset_wait_s=config.reset_wait_s,
+            on_outcome=on_outcome,
+        )
+    except ValueError as error:
+        raise CellcueError(f"Serial port {config.serial}: {error}.") from error
+    with link:
+        yield link

@@ -1,0 +1,117 @@
+"""From a waiting frame to its triggers and its result."""
+
+import collections
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cellcue.bundle import Bundle, load_bundle
+from cellcue.pipeline import Pipeline
+from cellcue.results import FrameResult
+from cellcue.service.config import ServeConfig
+from cellcue.service.dispatcher import Dispatcher, check_controller
+from cellcue.service.frame_queue import Arrival, Drop, FrameQueue
+from cellcue.service.journalling import Journalling
+from cellcue.service.logs import Throttle, log
+from cellcue.service.publisher import Publisher
+from cellcue.service.recording import Recording
+from cellcue.service.viewing import LatestFrames
+
+# One odd frame must not cost every position its tracks; a position that stays broken must.
+MAX_FAILURES_IN_A_ROW = 3
+
+
+class Setup(NamedTuple):
+    """A bundle and settings that are known to work together."""
+
+    bundle: Bundle
+    config: ServeConfig
+
+
+def prepare(config: ServeConfig) -> Setup:
+    """Load, check and warm up all that `config` asks for, or raise `CellcueError`."""
+    check_controller(config)
+    bundle = load_bundle(config.bundle)
+    Pipeline(bundle, config, config.threads).warm_up()
+    return Setup(bundle, config)
+
+
+@dataclass
+class FrameLoop:
+    """Assigning to `setup`, from any thread, takes effect with the next frame."""
+
+    setup: Setup
+    dispatcher: Dispatcher
+    publisher: Publisher
+    journalling: Journalling
+    recording: Recording | None
+    latest: LatestFrames = field(default_factory=LatestFrames)
+    busy_since_s: float | None = None
+    diameters_px: dict[str, float | None] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        config = self.setup.config
+        self.queue = FrameQueue(int(config.queue_mb * 2**20))
+        self.thread = threading.Thread(target=self._run, name="frame loop", daemon=True)
+        self._pipeline = Pipeline(*self.setup, config.threads)
+        self._failures: collections.Counter[str] = collections.Counter()
+        self._diameter_log = Throttle(logging.INFO)
+
+    def offer(self, arrival: Arrival) -> None:
+        self._report(self.queue.put(arrival))
+
+    def close(self) -> None:
+        """Finish the frame in work, and drop those that wait or come later."""
+        self._report(self.queue.close())
+
+    def _report(self, drops: list[Drop]) -> None:
+        for arrival, reason in drops:
+            self.publisher.refuse(arrival, "dropped", reason)
+            if self.recording:
+                self.recording.note_drop(arrival.frame, reason)
+
+    def _run(self) -> None:
+        while arrival := self.queue.get():
+            self.busy_since_s = time.monotonic()
+            self._serve(arrival)
+            self.busy_since_s = None
+
+    def _serve(self, arrival: Arrival) -> None:
+        frame, (bundle, config) = arrival.frame, self.setup
+        if config is not self._pipeline.settings:
+            self._pipeline.reconfigure(bundle, config)
+        hold = self.dispatcher.hold(arrival, config.rules)
+        if (result := self._process(arrival, hold)) is None:
+            return
+        verdict = self.dispatcher.dispatch(arrival, result, config.rules)
+        message = self.publisher.answer(arrival, verdict, config)
+        if verdict.fired_ids or verdict.held_ids:
+            self.journalling.note_triggers(frame, verdict, bundle)
+        if self.recording:
+            self.recording.note_step(frame, hold, verdict, bundle, config)
+        if result.status == "ok":
+            self.latest.keep(frame, message)
+            self._note_diameter(result, config)
+
+    def _process(self, arrival: Arrival, hold: str | None) -> FrameResult | None:
+        frame = arrival.frame
+        try:
+            result = self._pipeline.process(frame, hold)
+        except Exception as error:
+            self.publisher.refuse(arrival, "rejected", f"cellcue failed on this frame: {error!r}")
+            self._failures[frame.position] += 1
+            if self._failures[frame.position] >= MAX_FAILURES_IN_A_ROW:
+                raise
+            log.exception("Frame %d of %r could not be processed.", frame.seq, frame.position)
+            return None
+        self._failures.pop(frame.position, None)
+        return result
+
+    def _note_diameter(self, result: FrameResult, config: ServeConfig) -> None:
+        is_first = result.diameter_px and not self.diameters_px.get(result.position)
+        if is_first and not config.diameter:
+            line = "The nuclei of %r are an estimated %.1f px in diameter."
+            self._diameter_log.log(line, result.position, result.diameter_px)
+        self.diameters_px[result.position] = result.diameter_px

@@ -1,0 +1,103 @@
+"""One result for every message, and the tally of them."""
+
+import collections
+import statistics
+import threading
+import time
+from typing import Any
+
+import msgpack
+import zmq
+
+from cellcue.client.wire import WIRE_VERSION, BadMessage
+from cellcue.results import CELL_COLUMNS, FrameResult, Status
+from cellcue.service.config import ServeConfig
+from cellcue.service.dispatcher import Verdict
+from cellcue.service.frame_queue import Arrival
+from cellcue.service.logs import Throttle
+
+_LATENCIES_KEPT = 500
+_NO_CELLS: dict[str, list[Any]] = {name: [] for name in CELL_COLUMNS}
+
+
+class Publisher:
+    """Any thread may publish. A subscriber that lags loses results; it never holds up a frame."""
+
+    def __init__(self, socket: zmq.Socket) -> None:
+        self._socket = socket
+        self._lock = threading.Lock()
+        self._counts = {"ok": 0, "dropped": 0, "rejected": 0}
+        self._logs = {"dropped": Throttle(), "rejected": Throttle()}
+        self._latencies_ms: collections.deque[float] = collections.deque(maxlen=_LATENCIES_KEPT)
+        self._last_reasons: dict[str, str] = {}
+        self._last_s: float | None = None
+
+    def answer(self, arrival: Arrival, verdict: Verdict, config: ServeConfig) -> bytes:
+        """Publish what became of a processed frame, and return the message."""
+        frame, result, calibration = arrival.frame, verdict.result, config.calibration
+        fired = zip(result.triggers, verdict.fired_ids, strict=True)
+        held = zip(result.held_back, verdict.held_ids, strict=True)
+        details = {
+            "cells": result.cell_columns(),
+            "triggers": [trigger.fields(number) for trigger, number in fired],
+            "held_back": [t.fields(number) | {"reason": t.held_back} for t, number in held],
+            "diameter_px": result.diameter_px and float(result.diameter_px),
+            "calibrated": bool(calibration and calibration.to_stage_um(0.0, 0.0, frame)),
+            "dry_run": config.dry_run,
+        }
+        return self._publish(_outline(arrival, result) | details, arrival.time_s)
+
+    def refuse(self, arrival: Arrival, status: Status, reason: str) -> None:
+        frame = arrival.frame
+        result = FrameResult(frame.position, frame.seq, frame.time_s, status, reason)
+        self._publish(_outline(arrival, result), arrival.time_s)
+
+    def reject(self, message: BadMessage, arrival_s: float) -> None:
+        known = {"position": message.position, "seq": message.seq}
+        self._publish(known | {"status": "rejected", "reason": str(message)}, arrival_s)
+
+    def tally(self) -> dict[str, Any]:
+        """Counts since the start, and the latency of the latest frames."""
+        with self._lock:
+            counts, latencies_ms = dict(self._counts), sorted(self._latencies_ms)
+            reasons, last_s = dict(self._last_reasons), self._last_s
+        latency_ms = latencies_ms and {
+            "median": round(statistics.median(latencies_ms), 3),
+            "p99": latencies_ms[len(latencies_ms) * 99 // 100],
+        }
+        return {
+            "frames": counts,
+            "last_reasons": reasons,
+            "last_frame_age_s": last_s and round(time.monotonic() - last_s, 1),
+            "latency_ms": latency_ms or None,
+        }
+
+    def _publish(self, known: dict[str, Any], arrival_s: float) -> bytes:
+        now_s, status = time.monotonic(), known["status"]
+        latency_ms = round((now_s - arrival_s) * 1000, 3)
+        empty = {"cells": _NO_CELLS, "triggers": [], "held_back": [], "latency_ms": latency_ms}
+        message = msgpack.packb({"v": WIRE_VERSION} | empty | known)
+        with self._lock:
+            self._counts[status] += 1
+            self._last_s = now_s
+            if status == "ok":
+                self._latencies_ms.append(latency_ms)
+            else:
+                self._last_reasons[status] = known["reason"]
+                line = "Frame %s of %.80r was %s: %s."
+                self._logs[status].log(
+                    line, known["seq"], known["position"], status, known["reason"]
+                )
+            if not self._socket.closed:
+                self._socket.send(message)
+        return message
+
+
+def _outline(arrival: Arrival, result: FrameResult) -> dict[str, Any]:
+    optional = {"run": arrival.frame.run, "reason": result.reason}
+    return {
+        "position": result.position,
+        "seq": result.seq,
+        "time_s": result.time_s,
+        "status": result.status,
+    } | {key: value for key, value in optional.items() if value is not None}
