@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.errors import CellcueError
-from cellcue.features import Extractor, on_channel
+from cellcue.features import Extractor
 from cellcue.features.extractor import check_pixels
-from cellcue.features.table import GROUP_SETS
+from cellcue.features.table import expand_sets
 from cellcue.labels import VignetteFile, raise_faults, read_image, read_images
 from cellcue.tables import table_writer
 
@@ -37,7 +37,7 @@ def write_feature_table(
     """
     first = next((image for image in read_images(files, []) if image is not None), None)
     channel_count = 1 if first is None else len(first)
-    extractor = Extractor(_expand(groups, channel_count))
+    extractor = Extractor(expand_sets(groups, channel_count))
     faults: list[str] = []
     with table_writer(out, ["path", "label", "group", *extractor.names]) as table:
         for batch in _batches(_usable(files, channel_count, extractor, mask_folder, faults)):
@@ -49,16 +49,6 @@ def write_feature_table(
             advance(len(batch))
         raise_faults(faults)
     return len(extractor.names)
-
-
-def _expand(groups: Sequence[str], channel_count: int) -> list[str]:
-    names: list[str] = []
-    for word in map(str.strip, groups):
-        if members := GROUP_SETS.get(word.lower()):
-            names += [on_channel(name, c) for c in range(channel_count) for name in members]
-        else:
-            names.append(word)
-    return list(dict.fromkeys(names))
 
 
 def _usable(
@@ -91,7 +81,7 @@ def _read_mask(folder: Path, file: VignetteFile, shape: tuple[int, ...]) -> np.n
     path = folder / relative
     if path.resolve() == file.path.resolve():
         raise CellcueError(
-            "It would be its own mask: keep masks in a folder of their own, and list relative paths."
+            "It would be its own mask: give masks their own folder, and list relative paths."
         )
     mask = read_image(path).any(axis=0)
     if mask.shape != shape:

@@ -5,8 +5,6 @@ from typing import Annotated
 
 import typer
 
-from cellcue.errors import CellcueError
-
 app = typer.Typer()
 
 
@@ -53,12 +51,10 @@ def features(
     from rich.progress import Progress
 
     from cellcue.feature_table import write_feature_table
-    from cellcue.labels import LABELS_FILE, list_vignettes
+    from cellcue.labels import list_vignettes, refuse_to_overwrite
 
     files = list_vignettes(vignettes)
-    inputs = (vignettes, vignettes / LABELS_FILE, *(file.path for file in files))
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise CellcueError(f"{out} is one of the inputs: give --out another name.")
+    refuse_to_overwrite(out, [vignettes], files)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Vignettes", total=len(files))
@@ -76,11 +72,14 @@ def profile(
     side: Annotated[int, typer.Option(metavar="PX", help="The side of a vignette.")] = 64,
 ) -> None:
     """Measure what each feature group and precursor costs on this machine."""
+    from cellcue.bundle import load_bundle
     from cellcue.features.costs import measure_costs, save_costs
     from cellcue.features.table import GROUP_SETS
 
     typer.echo("Timing every group. The first run also compiles them.", err=True)
-    costs = measure_costs(side_px=side)
+    shipped = load_bundle(None)
+    learned = shipped.learned_groups if side == shipped.crop_px else ()
+    costs = measure_costs(side_px=side, learned=learned)
     if out is not None:
         save_costs(costs, out)
     totals = {name: costs.total_us(members) for name, members in GROUP_SETS.items()}

@@ -55,6 +55,20 @@ def split_channel(name: str) -> tuple[str, int]:
     return match[1], int(match[2] or 0)
 
 
+def expand_sets(names: Iterable[str], channel_count: int) -> list[str]:
+    """The groups that a user's `names` stand for, each once. A set covers every channel."""
+    groups: list[str] = []
+    for name in map(str.strip, names):
+        if members := GROUP_SETS.get(name.casefold()):
+            groups += [on_channel(member, c) for c in range(channel_count) for member in members]
+        elif split_channel(name)[0] in TABLE:
+            groups.append(on_channel(*split_channel(name)))
+        else:
+            advice = suggest(name, [*GROUP_SETS, *TABLE])
+            raise CellcueError(f"No feature group or set is called {name!r}. {advice}")
+    return list(dict.fromkeys(groups))
+
+
 def find_groups(names: Iterable[str], learned: Iterable[Group] = ()) -> tuple[PlacedGroup, ...]:
     """Look each name up in the table and among the `learned` groups."""
     known = TABLE | {group.name: group for group in learned}

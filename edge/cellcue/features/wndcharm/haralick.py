@@ -45,7 +45,7 @@ def haralick_textures(pixels: np.ndarray, ranges: np.ndarray) -> np.ndarray:
 @kernel
 def _rank_levels(
     image: np.ndarray, low: float, high: float, ranks: np.ndarray, places: np.ndarray
-) -> tuple[int, int]:
+) -> tuple[np.int64, np.int64]:
     """Fill `ranks` and list the `places` above rank 0; return their number, and that of ranks."""
     height, width = image.shape
     scale = bin_scale(low, high, float(LEVELS - 1))
@@ -70,7 +70,7 @@ def _rank_levels(
 @kernel
 def _count_pairs(
     ranks: np.ndarray, places: np.ndarray, step: int, pair_counts: np.ndarray, cells: np.ndarray
-) -> int:
+) -> np.int64:
     """Count pairs at `lower rank * LEVELS + higher rank`; list those `cells`, and say how many."""
     occupied = unsigned(0)
     for place in places:
@@ -107,13 +107,14 @@ def _statistics(
 
     mean = variance = marginal_entropy = exact_entropy = 0.0
     for i in range(level_count):
-        marginal[i] *= share / 2
+        marginal[i] /= 2 * max(pairs, 1)
         mean += i * marginal[i]
     for i in range(level_count):
         if marginal[i] > 0:
             bits = _information(marginal[i])
             variance += (i - mean) ** 2 * marginal[i]
             marginal_entropy += bits
+            # Taking EPSILON back out of the logarithm needs no second one.
             exact_entropy += bits + EPSILON * marginal[i] / (marginal[i] + EPSILON / 2) / math.log(
                 2
             )
@@ -136,6 +137,8 @@ def _statistics(
     # Both cross entropies are twice the marginal's, less what EPSILON adds to their logarithms.
     cross_entropy = 2 * exact_entropy - excess
     independent_entropy = 2 * exact_entropy - _independent_excess(marginal)
+    if variance == 0:  # One level: rounding noise must not pass for information.
+        cross_entropy = independent_entropy = entropy
     out[0], out[1] = energy, contrast
     out[2] = 1 - contrast / (2 * variance) if variance > 0 else 1.0
     out[3], out[4], out[5] = contrast - mean_difference**2, difference_entropy, entropy

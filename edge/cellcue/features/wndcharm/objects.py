@@ -124,7 +124,7 @@ def _describe(values: np.ndarray, out: np.ndarray) -> None:
 def _euler_number(mask: np.ndarray, width: int) -> int:
     """From 2 x 2 windows with one or three pixels; WND-CHARM ignores diagonal pairs and borders."""
     row, one = unsigned(width), unsigned(1)
-    balance = 0
+    balance = np.int64(0)
     for i in range(unsigned(mask.size - width - 1)):
         filled = mask[i] + mask[i + one] + mask[i + row] + mask[i + row + one]
         balance += np.int64(filled == 1) - np.int64(filled == 3)

@@ -62,9 +62,9 @@ def short_histogram(values: np.ndarray, low: float, high: float, counts: np.ndar
     counts[:] = 0.0
     counts[last] = values.size
     for start in range(0, values.size, _COUNTER_BLOCK):
-        counters = 0
+        counters = 0  # Bin 0 counts in the top byte; bin 8 is shifted out, and is what remains.
         for i in range(unsigned(start), unsigned(min(start + _COUNTER_BLOCK, values.size))):
-            counters += (1 << 56) >> min(8 * np.int64((values[i] - low) * scale), 63)
+            counters += (1 << 56) >> min(8 * int((values[i] - low) * scale), 63)
         for number in range(last):
             count = (counters >> (56 - 8 * number)) & 255
             counts[number] += count
