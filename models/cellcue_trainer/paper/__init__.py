@@ -1,0 +1,1 @@
+"""The procedure of the paper on fast feature groups: ranking, pruning and their evaluation."""
