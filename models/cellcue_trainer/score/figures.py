@@ -9,7 +9,7 @@ import numpy as np
 
 from cellcue.scoring.counts import Counts, share
 from cellcue.scoring.events import Event, EventScore, Tolerance, match_events
-from cellcue_trainer.score.replayed import ReplayedTrigger, Replayed
+from cellcue_trainer.score.replayed import Replayed, ReplayedTrigger
 
 _CONFIDENCES = (*(step / 20 for step in range(20)), 0.98, 0.99)
 
