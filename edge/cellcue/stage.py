@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from pydantic import PositiveFloat, PositiveInt, field_validator
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from cellcue.frame import Frame
 
 CALIBRATION_VERSION = 1
+PIXEL_SIZE_TOLERANCE = 0.1
 
 Pair = tuple[float, float]
 
@@ -72,10 +74,20 @@ class StageCalibration(Settings):
         axes = ((x_um, self.x_travel_um), (y_um, self.y_travel_um))
         return all(travel is None or travel[0] <= at <= travel[1] for at, travel in axes)
 
+    @property
+    def measured_pixel_size_um(self) -> float:
+        (xx, xy), (yx, yy) = self.um_per_px
+        return math.sqrt(abs(xx * yy - xy * yx))
+
+    def agrees_with(self, pixel_size_um: float) -> bool:
+        return abs(pixel_size_um / self.measured_pixel_size_um - 1) <= PIXEL_SIZE_TOLERANCE
+
     def _scale(self, frame: Frame) -> float | None:
         """The size of the frame's pixels, in calibrated pixels."""
         if self.pixel_size_um and frame.pixel_size_um:
             return frame.pixel_size_um / self.pixel_size_um
+        if frame.pixel_size_um and not self.agrees_with(frame.pixel_size_um):
+            return None
         # Without pixel sizes, a smaller frame may be binned or cropped, and the two differ.
         height, width = frame.pixels.shape[-2:]
         return 1.0 if (width, height) == self.frame_px else None

@@ -34,6 +34,7 @@ class LinkState:
     busy: bool
     waiting: int
     problem: str | None
+    port_open: bool = False
 
 
 class Link:
@@ -122,6 +123,14 @@ class Link:
                 self._turn.release()
         self._ring()
 
+    def withdraw(self, reason: str) -> None:
+        """Expire every cue that has not fired. Once this returns, none of them is written."""
+        with self._turn:
+            self._give_up(self._waiting, reason)
+            self._give_up(self._submitted, reason)
+            self._dialect.withdraw(reason, time.monotonic())
+        self._ring()
+
     def _run(self) -> None:
         try:
             while True:
@@ -140,7 +149,8 @@ class Link:
         timeout_s = None if wake_s == math.inf else max(0.0, wake_s - time.monotonic())
         # A failed write in `submit` may have closed the port meanwhile.
         with contextlib.suppress(OSError):
-            if self._bell in select.select([self._bell, *descriptors], [], [], timeout_s)[0]:
+            bell = self._bell.fileno()
+            if bell in select.select([bell, *descriptors], [], [], timeout_s)[0]:
                 self._bell.recv(4096)
 
     def _step(self, now_s: float) -> float:
@@ -218,7 +228,8 @@ class Link:
     def _publish_state(self) -> None:
         problem = self._problem
         waiting = len(self._waiting) + (self._dialect.cue is not None)
-        self.state = LinkState(not problem, not problem and self._dialect.busy, waiting, problem)
+        busy = not problem and self._dialect.busy
+        self.state = LinkState(not problem, busy, waiting, problem, not self._port.problem)
         (self._connected.clear if problem else self._connected.set)()
 
     def _shut_down(self) -> None:
@@ -233,10 +244,10 @@ class Link:
             self._publish_state()
         self._deliver()
 
-    def _give_up(self, cues: deque[Cue]) -> None:
+    def _give_up(self, cues: deque[Cue], reason: str = "the link closed first") -> None:
         with contextlib.suppress(IndexError):
             while True:
-                self._report(cues.popleft().id, "expired", "the link closed before its turn came")
+                self._report(cues.popleft().id, "expired", reason)
 
     def _write(self, data: bytes) -> bool:
         return self._awake_s is None and self._port.write(data)

@@ -9,6 +9,7 @@ import threading
 import time
 import tty
 from collections import Counter
+from pathlib import Path
 
 from cellcue_bridge.link import Cue, Link
 from tests.bridge.boards import width_ms
@@ -77,12 +78,12 @@ class Cable:
             self._ends = os.openpty()
             tty.setraw(self._ends[1])
             os.set_blocking(self._ends[0], False)
-            os.symlink(os.ttyname(self._ends[1]), self.port)
+            Path(self.port).symlink_to(os.ttyname(self._ends[1]))
 
     def unplug(self):
         with self.lock:
             if self._ends:
-                os.unlink(self.port)  # noqa: PTH108
+                Path(self.port).unlink()
             for end in self._ends:
                 os.close(end)
             self._ends = ()
@@ -173,7 +174,6 @@ def run_over_bad_cable(board, folder, count, width_step_ms, unplug_every, seed=0
                     cable.plug()
                 if chance.random() < 0.3 or since == unplug_every - 1:
                     outcomes.of(index)
-        # __exit__ has now given every cue its outcome.
     board.run(0.1)
     fired = Counter(
         10 * round((width_ms(pulse) - 1) / width_step_ms) + pulse.pin - 3 for pulse in board.pulses

@@ -121,6 +121,20 @@ def test_busy_controller_delays_cues_until_their_deadlines(outcomes):
         assert outcomes.of(1) == "acknowledged"
 
 
+def test_withdrawn_cues_never_fire(link, cable, outcomes):
+    cable.tamper = losing(b"FIRE")
+    link.submit(cue(1))
+    link.submit(cue(2))
+    wait_for(lambda: b"FIRE" in cable.written)
+    link.withdraw("disarmed")
+    assert (outcomes.of(1), outcomes.of(2)) == ("expired", "expired")
+    assert set(outcomes.details.values()) == {"disarmed"}
+    cable.tamper = losing()
+    link.submit(cue(3))
+    assert outcomes.of(3) == "acknowledged"
+    assert [pulse.id for pulse in cable.board.pulses] == [3]
+
+
 def test_restarted_host_is_served_whatever_its_ids(outcomes):
     with VirtualController() as controller:
         for cue_id in (2**53 - 1, 7):

@@ -63,6 +63,9 @@ class Dialect(ABC):
     def advance(self, now_s: float) -> float:
         """Do what is due, and return the time at which more will be."""
 
+    def withdraw(self, reason: str, now_s: float) -> None:  # noqa: B027
+        """Keep `cue` from firing. A dialect that writes a cue only once has nothing to do."""
+
     def stop(self) -> None:
         """The link is closing for good."""
         self._finish("unknown", "the link closed before the controller answered")

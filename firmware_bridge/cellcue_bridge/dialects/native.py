@@ -6,6 +6,7 @@ knows whether it fired. It carries its deadline on the controller's clock, so th
 on the way cannot fire late.
 """
 
+import dataclasses
 import math
 import secrets
 from collections.abc import Callable
@@ -42,7 +43,7 @@ class NativeDialect(Dialect):
         self._clock_ms = 0
         self._heard_s = self._greet_s = self._retry_s = -math.inf
         self._fire = b""
-        self._told_to_wait = False
+        self._delay_cause = ""
 
     def opened(self, now_s: float) -> None:
         self._reader = LineReader()
@@ -50,17 +51,17 @@ class NativeDialect(Dialect):
         self._greet_s, self._greeting_gap_s = now_s, FIRST_GREETING_GAP_S
 
     def start(self, cue: Cue, now_s: float) -> None:
-        self.cue, self._told_to_wait = cue, False
+        self.cue, self._delay_cause = cue, "the controller did not get it in time"
         # The clock was read before we heard of it, so this errs on the early side.
         left_s = min(cue.deadline_s - self._heard_s, LONGEST_DEADLINE_S)
         expiry_ms = (self._clock_ms + int(1000 * left_s * SLOWEST_CLOCK)) % CLOCK_WRAP_MS
-        pin, width_us = cue.pin or self.default_pin, math.ceil(1000 * cue.pulse_ms)
+        pin, width_us = cue.pin or self.default_pin, max(1, round(1000 * cue.pulse_ms))
         self._fire = encode("FIRE", self._session, cue.id, pin, width_us, expiry_ms)
         self._retry_s = now_s + RETRY_S
         self._write(self._fire)
 
     def receive(self, data: bytes, now_s: float) -> None:
-        cue_id = self.cue.id if self.cue else None
+        cue_id, deadline_s = (self.cue.id, self.cue.deadline_s) if self.cue else (None, now_s)
         for message in self._reader.feed(data):
             match message:
                 case ["CELLCUE", int(version), *_] if version != protocol.VERSION:
@@ -72,11 +73,11 @@ class NativeDialect(Dialect):
                     self._take_status(nonce, session, clock_ms, message[-1] == "BUSY", now_s)
                 case ["ACK", int(number)] if number == cue_id:
                     self._finish("acknowledged")
-                case ["WAIT", int(number)] if number == cue_id:
-                    self._told_to_wait, self._retry_s = True, now_s + WAIT_RETRY_S
+                case ["WAIT", int(number)] if number == cue_id and now_s < deadline_s:
+                    self._delay_cause = "the controller was busy"
+                    self._retry_s = now_s + WAIT_RETRY_S
                 case ["NAK", int(number), "LATE"] if number == cue_id:
-                    cause = "was busy" if self._told_to_wait else "did not get it in time"
-                    self._finish("expired", f"the controller {cause}")
+                    self._finish("expired", self._delay_cause)
                 case ["NAK", int(number), "PIN" | "WIDTH" as fault] if number == cue_id:
                     self._finish("refused", f"the controller refused its {str(fault).lower()}")
 
@@ -88,6 +89,11 @@ class NativeDialect(Dialect):
         if self.cue is not None and now_s >= self._retry_s:
             self._retry(self.cue, now_s)
         return min(self._greet_s, self._retry_s if self.cue else math.inf)
+
+    def withdraw(self, reason: str, now_s: float) -> None:
+        if self.cue is not None and now_s < self.cue.deadline_s:
+            self.cue, self._delay_cause = dataclasses.replace(self.cue, deadline_s=now_s), reason
+            self._retry(self.cue, now_s)
 
     def _greet(self, now_s: float) -> None:
         # The newline ends any noise that the controller has collected.

@@ -1,0 +1,1 @@
+"""Measuring how the camera sits on the stage."""
