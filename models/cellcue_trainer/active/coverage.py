@@ -15,6 +15,8 @@ def cover(situation: Situation, weights: np.ndarray, count: int) -> np.ndarray:
 
     `weights` has one value for each open row of the pool, and says how much that cell matters.
     """
+    if not count or not len(weights):
+        return np.empty(0, np.intp)
     drawn, weights = _priority_sample(weights, max(_MAX_TARGETS, count), situation.random)
     rows = situation.open_rows[drawn]
     targets = situation.pool[rows]

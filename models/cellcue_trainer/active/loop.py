@@ -1,8 +1,9 @@
 """The labelling cycle, with a function in the place of the expert."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cellcue_trainer.active.learner import Learner, fit_discriminant
 from cellcue_trainer.active.situation import Situation, Strategy
@@ -14,8 +15,8 @@ QUERIES_PER_CYCLE = 3
 
 def situation_after(
     pool: np.ndarray,
-    asked: Sequence[int],
-    answers: Sequence[int],
+    asked: ArrayLike,
+    answers: ArrayLike,
     random: np.random.Generator,
     learner: Learner = fit_discriminant,
 ) -> Situation:
@@ -28,24 +29,31 @@ def situation_after(
 
 
 def label_actively(
-    features: np.ndarray,
+    features: np.ndarray, oracle: Callable[[int], int], count: int = 100, seed: int = 0
+) -> np.ndarray:
+    """The `count` rows of `(N, F)` features that the default strategy asks about, in order.
+
+    `oracle(row)` gives a cell's class.
+    """
+    return label_points(fit_space(features).embed(features), oracle, count, seed)
+
+
+def label_points(
+    pool: np.ndarray,
     oracle: Callable[[int], int],
-    count: int = 100,
+    count: int,
     seed: int = 0,
     strategy: Strategy = default,
-    given: Sequence[int] = (),
+    given: Iterable[int] = (),
+    per_cycle: int = QUERIES_PER_CYCLE,
 ) -> np.ndarray:
-    """The `count` rows of `(N, F)` features that the labelling page would ask about, in order.
-
-    `oracle(row)` gives a cell's class. The rows `given` are labelled first, and count too.
-    """
-    pool = fit_space(features).embed(features)
+    """Like `label_actively`, for points. The rows `given` are labelled first, and count too."""
     random = np.random.default_rng(seed)
     asked = list(given)
     answers = [oracle(row) for row in asked]
     while (missing := min(count, len(pool)) - len(asked)) > 0:
         situation = situation_after(pool, asked, answers, random)
-        rows = strategy(situation, min(QUERIES_PER_CYCLE, missing)).tolist()
+        rows = strategy(situation, min(per_cycle, missing)).tolist()
         asked += rows
         answers += map(oracle, rows)
     return np.array(asked, np.intp)

@@ -1,4 +1,4 @@
-"""What the labels say about themselves: how the model is coming on, and which of them look wrong."""
+"""What the labels say about themselves: how the model is coming on, and which look wrong."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

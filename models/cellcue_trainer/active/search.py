@@ -11,8 +11,6 @@ _MAX_EXAMPLES = 150  # Of each kind: the latest.
 _BACKGROUND_CELLS = 200
 _KERNEL_RATE = 0.3
 _RIDGE = 0.5
-_ODD_SHARE = 0.02
-_LEAST_ODD_CELLS = 50
 
 
 def more_like(label: int, situation: Situation, count: int) -> np.ndarray:
@@ -41,7 +39,4 @@ def unlike_known(situation: Situation, count: int) -> np.ndarray:
     """Of the cells farthest from all seen so far, those that have company: a class, not a speck."""
     if not len(situation.known):
         return default(situation, count)
-    odd_count = max(_LEAST_ODD_CELLS, count, round(_ODD_SHARE * len(situation.novelty)))
-    weights = np.zeros_like(situation.novelty)
-    weights[np.argsort(-situation.novelty)[:odd_count]] = 1
-    return cover(situation, weights, count)
+    return cover(situation, situation.is_odd.astype(np.float32), count)

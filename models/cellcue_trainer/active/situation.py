@@ -9,6 +9,9 @@ import numpy as np
 from cellcue_trainer.active.learner import Classifier, Learner, fit_discriminant
 from cellcue_trainer.active.space import nearest_squared_distance
 
+_ODD_SHARE = 0.02
+_LEAST_ODD_CELLS = 50
+
 
 @dataclass(frozen=True, eq=False)
 class Situation:
@@ -35,6 +38,14 @@ class Situation:
         """For each open row, the squared distance to the nearest cell labelled or passed."""
         seen = np.vstack([self.known, self.passed])
         return nearest_squared_distance(self.pool, seen)[self.is_open]
+
+    @functools.cached_property
+    def is_odd(self) -> np.ndarray:
+        """For each open row, whether it is among the few farthest from all cells seen."""
+        odd_count = max(_LEAST_ODD_CELLS, round(_ODD_SHARE * len(self.novelty)))
+        is_odd = np.zeros(len(self.novelty), bool)
+        is_odd[np.argsort(-self.novelty)[:odd_count]] = True
+        return is_odd
 
     @functools.cached_property
     def class_count(self) -> int:

@@ -42,7 +42,5 @@ def choose(mode: Mode, learn: Strategy, snapshot: Snapshot, pool: Pool, count: i
         "unlike": unlike_known,
         "random": passive,
     }
-    if not len(snapshot.situation.open_rows):
-        return []
     rows = strategies[mode.kind](snapshot.situation, count)
     return [Offer(pool.place(row), mode.kind) for row in rows]

@@ -1,5 +1,6 @@
 """The cells on offer: where each one is, and its point in the space of features."""
 
+import bisect
 import collections
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -45,7 +46,6 @@ class Pool:
     ) -> None:
         self.sources, self.images, self.xy_px, self.points = sources, images, xy_px, points
         self.space, self.channel_count, self.faults = space, channel_count, faults
-        self._stops = np.array([image.stop for image in images])
         self._image_of = {image.digest: image for image in images}
         self._whereabouts = {image.digest: (sources[image.source], image.name) for image in images}
 
@@ -53,7 +53,7 @@ class Pool:
         return len(self.points)
 
     def place(self, row: int) -> Place:
-        image = self.images[np.searchsorted(self._stops, row, side="right")]
+        image = self.images[bisect.bisect(self.images, row, key=lambda image: image.stop)]
         return Place(image.digest, *self.xy_px[row].tolist())
 
     def row_near(self, place: Place, diameters: float = _SAME_CELL_DIAMETERS) -> int | None:

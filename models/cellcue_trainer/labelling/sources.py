@@ -53,11 +53,11 @@ class SourceSettings:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        options = {
+        options: dict[str, Any] = {
             name: tuple(value) if isinstance(value, list) else value
             for name, value in stored["read_options"].items()
         }
-        return cls(**stored | {"read_options": ReadOptions(**options)})
+        return dataclasses.replace(cls(**stored), read_options=ReadOptions(**options))
 
     def over(self, earlier: Self) -> Self:
         """These settings, with those left at their defaults taken from `earlier`."""
@@ -216,8 +216,7 @@ def looks_like_vignettes(path: Path) -> bool:
 
 def digest_of(planes: np.ndarray) -> str:
     """Names an image by its nuclear plane."""
-    plane = np.ascontiguousarray(planes[0])
-    return hashlib.sha256(plane.view(np.uint8)).hexdigest()[:24]
+    return hashlib.sha256(planes[0].tobytes()).hexdigest()[:24]
 
 
 def shuffled(names: list[ImageName]) -> list[ImageName]:
