@@ -53,7 +53,7 @@ def _could_hold(one: np.void, a: np.void, b: np.void) -> bool:
 
 
 @kernel
-def _step(track: np.void, time_s: float, unrest: float) -> float:
+def likely_step(track: np.void, time_s: float, unrest: float) -> float:
     hours = abs(time_s - track["seen_s"]) / 3600
     return max(_LEAST_STEP + _STEP_PER_ROOT_HOUR * np.sqrt(hours), unrest)
 
@@ -78,7 +78,7 @@ def propose(
             if row == NONE:
                 break
             a = seen[row]
-            step = _step(track, a["seen_s"], unrest)
+            step = likely_step(track, a["seen_s"], unrest)
             odds = same_nucleus(track, a, step) - absence
             count = _add(table, count, (index, NONE, row, NONE), odds, 0.0)
             for other in near_rows[index, :slot]:
@@ -104,7 +104,9 @@ def propose(
                 if a["missed_frames"] or b["missed_frames"] or not _could_hold(seen[row], a, b):
                     continue
                 unite(a, b, both)
-                odds = same_chromatin(seen[row], a, b, both, _step(a, seen[row]["seen_s"], unrest))
+                odds = same_chromatin(
+                    seen[row], a, b, both, likely_step(a, seen[row]["seen_s"], unrest)
+                )
                 count = _add(table, count, (index, other, row, NONE), odds, 0.0)
     return table[:count]
 

@@ -12,21 +12,28 @@ _STEADY_MASS = 0.06  # Spreads of log ratios, here and below.
 _STEADY_AREA = 0.12
 # A cell that rounds up or spreads out again changes faster in every way.
 _CHANGING_ODDS = 7.5
-_CHANGING_MASS = 0.2
+_CHANGING_MASS = 0.25
 _CHANGING_AREA = 0.6
-_CHANGING_STEP = 2.5
+_CHANGING_STEP = 3.0
 
 _SLIP_ODDS = 13.0
 _SLIP_MASS = 0.1
 _SLIP_SPREAD = 0.25
 _KNOWN_SLIP_ODDS = 3.0
 
-_DIVISION_ODDS = 11.0
-_SISTER_MASS = 0.12
+_DIVISION_ODDS = 12.5
+_SISTER_MASS = 0.25
 _SISTER_AREA = 0.4
+_SISTER_NEAREST = 0.85
+_CLOSE_ODDS = 10.0
+_LEAST_STRETCH = 0.7
+_UNMOVED_ODDS = 4.0
+_FLAT_ODDS = 4.5
+_FLAT_LEAST = 0.2
+_FLAT_MOST = 0.6
 _SISTER_FARTHEST = 1.6
 _SISTER_FARTHEST_SPREAD = 0.25
-_CONDENSED_ODDS = 6.0
+_CONDENSED_ODDS = 4.0
 _CONDENSED_LEAST = 0.25
 _CONDENSED_MOST = 0.6
 _MITOTIC_MOTHER_ODDS = 1.5
@@ -47,6 +54,27 @@ def _distance(a: np.void, b: np.void) -> float:
 
 
 @kernel
+def _direction(a: np.void, b: np.void) -> tuple[float, float]:
+    apart = _distance(a, b)
+    return ((a["x"] - b["x"]) / apart, (a["y"] - b["y"]) / apart) if apart else (1.0, 0.0)
+
+
+@kernel
+def _stretch(one: np.void, a: np.void, b: np.void, both: np.void) -> float:
+    """The log ratio of the variance of `both` to that of `one`, on the line from `a` to `b`."""
+    x, y = _direction(a, b)
+    return np.log(variance_along(both, x, y) / variance_along(one, x, y))
+
+
+@kernel
+def _flatness(a: np.void, b: np.void) -> float:
+    """The log aspect ratio by which `a` and `b` face each other with their long sides."""
+    x, y = _direction(a, b)
+    across = variance_along(a, -y, x) * variance_along(b, -y, x)
+    return np.log(across / (variance_along(a, x, y) * variance_along(b, x, y))) / 4
+
+
+@kernel
 def same_nucleus(track: np.void, seen: np.void, step: float) -> float:
     distance = _distance(track, seen)
     # What the edge of the field cuts off is unknown.
@@ -63,11 +91,10 @@ def same_nucleus(track: np.void, seen: np.void, step: float) -> float:
 @kernel
 def same_chromatin(one: np.void, a: np.void, b: np.void, both: np.void, step: float) -> float:
     """One frame's object is the other's `a` and `b`, united in `both`, and nothing has moved."""
-    apart = max(_distance(a, b), 1e-9)
-    x, y = (a["x"] - b["x"]) / apart, (a["y"] - b["y"]) / apart
-    stretch = np.log(variance_along(both, x, y) / max(variance_along(one, x, y), 1e-9))
+    stretch = _stretch(one, a, b, both)
     odds = _SLIP_ODDS + _KNOWN_SLIP_ODDS * (one["absorbed_id"] > 0)
     odds -= _surprise(_distance(one, both), 1.5 * step) + _surprise(stretch, _SLIP_SPREAD)
+    odds -= _surprise(np.log(both["area"] / one["area"]), _CHANGING_AREA)
     return odds - _surprise(np.log(both["mass"] / one["mass"]), _SLIP_MASS)
 
 
@@ -79,6 +106,9 @@ def sisters(mother: np.void, a: np.void, b: np.void, both: np.void, step: float)
     odds -= _surprise(np.log(a["mass"] / b["mass"]), _SISTER_MASS)
     odds -= _surprise(np.log(a["area"] / b["area"]), _SISTER_AREA)
     odds -= _surprise(max(_distance(a, b) - _SISTER_FARTHEST, 0.0), _SISTER_FARTHEST_SPREAD)
+    odds -= _CLOSE_ODDS * max(1 - _distance(a, b) / _SISTER_NEAREST, 0.0)
+    odds -= _UNMOVED_ODDS * max(1 - _stretch(mother, a, b, both) / _LEAST_STRETCH, 0.0)
+    odds += _FLAT_ODDS * (min(_flatness(a, b), _FLAT_MOST) - _FLAT_LEAST)
     condensed = min(np.log(mother["resting_area"] / both["area"]), _CONDENSED_MOST)
     odds += _CONDENSED_ODDS * (condensed - _CONDENSED_LEAST)
     odds += _MITOTIC_MOTHER_ODDS * mother["mitotic"]

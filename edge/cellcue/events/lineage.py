@@ -8,7 +8,7 @@ from cellcue.events.records import ONSET, TRACK, unite
 from cellcue.jit import kernel
 
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
-_SURE = 0.5
+SURE = 0.5
 _ONSET_LASTS_S = 120.0  # Until then, further parting still adds to the same onset's confidence.
 _RESTING_MEMORY_S = 6 * 3600.0
 _DYING_MEMORY_S = 3600.0
@@ -28,6 +28,7 @@ def _continue(past: np.void, seen: np.void, rows: np.ndarray, row: int) -> None:
     track["var_x"], track["cov_xy"], track["var_y"] = seen["var_x"], seen["cov_xy"], seen["var_y"]
     track["mass"], track["on_edge"], track["seen_s"] = seen["mass"], seen["on_edge"], seen["seen_s"]
     track["mitotic"], track["dying"], track["missed_frames"] = seen["mitotic"], seen["dying"], 0
+    track["clarity"] = seen["clarity"]
     faded = past["resting_area"] * np.exp(-elapsed_s / _RESTING_MEMORY_S)
     track["resting_area"] = max(faded, seen["area"])
     share = -np.expm1(-elapsed_s / _DYING_MEMORY_S)
@@ -44,7 +45,7 @@ def _continue(past: np.void, seen: np.void, rows: np.ndarray, row: int) -> None:
 
 
 @kernel
-def _mark_division(track: np.void, parted: bool) -> None:
+def mark_division(track: np.void, parted: bool) -> None:
     track["divided_s"], track["frames_since_division"] = track["seen_s"], 0
     track["least_area"], track["parted"] = track["area"], parted
 
@@ -56,8 +57,8 @@ def _may_divide(track: np.void, time_s: float) -> bool:
 
 
 @kernel
-def _note_onset(onset: np.void, mother: np.void, row: int, x: float, y: float, apart: bool) -> None:
-    onset["mother"], onset["row"], onset["apart"] = mother["id"], row, apart
+def note_onset(onset: np.void, mother: np.void, x: float, y: float, apart: bool) -> None:
+    onset["mother"], onset["apart"] = mother["id"], apart
     onset["x"], onset["y"] = x, y
 
 
@@ -68,13 +69,11 @@ def _follow_link(
     _continue(past, seen[row], rows, row)
     track, elapsed_s = rows[row], seen[row]["seen_s"] - past["seen_s"]
     if _may_divide(past, track["seen_s"]):
-        onset["confidence"] = parting_confidence(past, track, elapsed_s) * (
-            1 - past["resting_dying"]
-        )
-        _note_onset(onset, past, row, track["x"], track["y"], False)
+        onset["confidence"] = parting_confidence(past, track, elapsed_s)
+        note_onset(onset, past, track["x"], track["y"], False)
     if np.isnan(track["divided_s"]):
-        if onset["confidence"] >= _SURE:
-            _mark_division(track, True)
+        if onset["confidence"] >= SURE:
+            mark_division(track, True)
         else:
             learn_plate(track, elapsed_s)
 
@@ -86,7 +85,7 @@ def _follow_merger(a: np.void, b: np.void, seen: np.ndarray, row: int, rows: np.
     track = rows[row]
     track["absorbed_id"], track["absorbed_parent"] = b["id"], b["parent"]
     if np.isnan(track["divided_s"]) and not np.isnan(b["divided_s"]):
-        _mark_division(track, False)
+        mark_division(track, False)
 
 
 @kernel
@@ -96,10 +95,10 @@ def _weigh_pair(entry: np.void, past: np.void, seen: np.ndarray, onset: np.void)
     both = np.zeros(1, TRACK)[0]
     unite(a, b, both)
     parting = parting_confidence(past, both, a["seen_s"] - past["seen_s"])
-    belief = max(entry["division_share"], parting * (1 - past["resting_dying"]))
+    belief = max(entry["division_share"], parting)
     if _may_divide(past, a["seen_s"]):
         onset["confidence"] = entry["probability"] * belief
-        _note_onset(onset, past, entry["row"], (a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2, True)
+        note_onset(onset, past, (a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2, True)
     elif not past["parted"]:
         return 0.0
     return belief
@@ -135,10 +134,10 @@ def carry_over(
         elif second == NONE:
             _follow_link(tracks[source], seen, row, rows, onsets[index])
             sources[row] = source
-        elif belief >= _SURE:
+        elif belief >= SURE:
             for daughter in (row, second):
                 rows[daughter]["parent"] = tracks[source]["id"]
-                _mark_division(rows[daughter], False)
+                mark_division(rows[daughter], False)
         else:
             if seen[second]["mass"] > seen[row]["mass"]:
                 row, second = second, row

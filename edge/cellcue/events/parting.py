@@ -1,41 +1,47 @@
 """Seeing a metaphase plate start to part, before it becomes two objects.
 
 A track that holds a thin, steady shape learns the plate's thickness and how much that jitters.
-Anaphase then shows as a sudden thickening beyond the jitter, with the same chromatin and no
+Anaphase then shows as a sudden thickening beyond the jitter, with no new chromatin and no
 widening. A loss of focus widens the plate as much as it thickens it, so it does not count.
+Thickness and width are variances.
 """
 
 import numpy as np
 
+from cellcue.events.records import variance_along
 from cellcue.jit import kernel
 
 _LEAST_ASPECT = 1.3
-_MOST_THICKNESS = 0.2  # The standard deviation across a plate, in diameters.
+_MOST_THICKNESS = 0.2  # As a standard deviation, in diameters.
+_PLATE_CLARITY = 4.0
 _LEAST_FRAMES = 3
 _MEMORY_S = 90.0
 _LONGEST_INTERVAL_S = 150.0  # Beyond it, a plate can turn over between two frames.
+_FREE_TURN = 0.35  # Radians by which a plate may swing from its recent direction.
+# The thickening that is needed, as a log ratio: more for longer intervals and restless plates.
+_LEAST_GROWTH = 0.2
 _SUDDEN_S = 30.0
-_LEAST_GROWTH = 0.25  # Of the variance across the plate, as a log ratio.
 _JITTERS = 4.0
+_MOST_JITTER = 0.17
 _FIRST_JITTER = 0.1
-_MASS_TOLERANCE = 0.25
+_MOST_MASS_RATIO = 1.25  # More is a neighbour that segmentation has joined to the plate.
+_LEAST_MASS_RATIO = 0.4
 _STEEPNESS = 4.0
 
 
 @kernel
-def _axes(nucleus: np.void) -> tuple[float, float, float, float]:
-    """The least and the greatest variance, and the unit vector of the least."""
-    mean = (nucleus["var_x"] + nucleus["var_y"]) / 2
-    skew = (nucleus["var_x"] - nucleus["var_y"]) / 2
-    half_range = np.sqrt(skew**2 + nucleus["cov_xy"] ** 2)
-    long_angle = np.arctan2(nucleus["cov_xy"], skew) / 2
-    return max(mean - half_range, 1e-9), mean + half_range, -np.sin(long_angle), np.cos(long_angle)
+def _turn_to_normal(nucleus: np.void, angle: float) -> float:
+    """The shortest turn from `angle` to the direction in which `nucleus` is thinnest."""
+    long_angle = np.arctan2(2 * nucleus["cov_xy"], nucleus["var_x"] - nucleus["var_y"]) / 2
+    return (long_angle - angle) % np.pi - np.pi / 2
 
 
 @kernel
-def _is_comparable(track: np.void, seen: np.void) -> bool:
-    same_mass = abs(np.log(seen["mass"] / track["plate_mass"])) < _MASS_TOLERANCE
-    return same_mass and not seen["on_edge"]
+def _thickness_and_width(nucleus: np.void, angle: float) -> tuple[float, float]:
+    """The shape of `nucleus` as a plate whose normal is within the free turn of `angle`."""
+    angle += min(max(_turn_to_normal(nucleus, angle), -_FREE_TURN), _FREE_TURN)
+    thick = variance_along(nucleus, np.cos(angle), np.sin(angle))
+    return thick, nucleus["var_x"] + nucleus["var_y"] - thick
 
 
 @kernel
@@ -43,38 +49,38 @@ def parting_confidence(track: np.void, seen: np.void, elapsed_s: float) -> float
     """The belief that `seen` is the plate of `track` in anaphase: 0.5 at the threshold."""
     if track["plate_frames"] < _LEAST_FRAMES or not 0 < elapsed_s <= _LONGEST_INTERVAL_S:
         return 0.0
-    if not _is_comparable(track, seen):
+    mass_ratio = seen["mass"] / track["plate_mass"]
+    if seen["on_edge"] or not _LEAST_MASS_RATIO < mass_ratio < _MOST_MASS_RATIO:
         return 0.0
-    thick, wide, x, y = _axes(seen)
-    if (x * track["plate_x"] + y * track["plate_y"]) ** 2 < 0.5:
-        thick, wide = wide, thick  # It is already longer along the spindle than across it.
+    thick, wide = _thickness_and_width(seen, track["plate_angle"])
     thick -= max(wide - track["plate_wide"], 0.0)
     if thick <= track["plate_thick"]:
         return 0.0
-    needed = max(_LEAST_GROWTH * max(elapsed_s / _SUDDEN_S, 1.0), _JITTERS * track["plate_jitter"])
-    return 1 / (1 + (needed / np.log(thick / track["plate_thick"])) ** _STEEPNESS)
+    jitter = min(track["plate_jitter"], _MOST_JITTER)
+    needed = max(_LEAST_GROWTH * max(elapsed_s / _SUDDEN_S, 1.0), _JITTERS * jitter)
+    clear = 1 / (1 + (needed / np.log(thick / track["plate_thick"])) ** _STEEPNESS)
+    return clear * (1 - track["resting_dying"])
 
 
 @kernel
 def learn_plate(track: np.void, elapsed_s: float) -> None:
     """Take the shape that `track` has now into its memory of a plate at rest."""
-    if track["plate_frames"] >= _LEAST_FRAMES and not _is_comparable(track, track):
-        track["plate_frames"] -= 1 + track["plate_frames"] // 4  # A slip of the segmentation?
-        return
-    thick, wide, x, y = _axes(track)
-    if track["plate_frames"] == 0 or not _is_comparable(track, track):
-        track["plate_frames"], track["plate_jitter"] = 0, _FIRST_JITTER
-        track["plate_thick"], track["plate_wide"], track["plate_mass"] = thick, wide, track["mass"]
     frames = track["plate_frames"] = track["plate_frames"] + 1
     share = max(min(elapsed_s / _MEMORY_S, 0.5), 1 / frames)
-    deviation = abs(np.log(thick / track["plate_thick"]))
-    if frames > 1:
+    track["plate_angle"] += share * _turn_to_normal(track, track["plate_angle"])
+    thick, wide = _thickness_and_width(track, track["plate_angle"])
+    if frames == 1:
+        track["plate_jitter"] = _FIRST_JITTER
+    else:
+        deviation = abs(np.log(thick / track["plate_thick"]))
         track["plate_jitter"] += max(share / 4, 1 / frames) * (deviation - track["plate_jitter"])
     track["plate_thick"] += share * (thick - track["plate_thick"])
     track["plate_wide"] += share * (wide - track["plate_wide"])
-    track["plate_mass"] += max(share, 0.5) * (track["mass"] - track["plate_mass"])
-    if wide > _LEAST_ASPECT**2 * thick:
-        track["plate_x"], track["plate_y"] = x, y
+    # A plate can lose an end to segmentation for a while: its mass is the most seen lately.
+    track["plate_mass"] += (share if track["mass"] < track["plate_mass"] else 1.0) * (
+        track["mass"] - track["plate_mass"]
+    )
     is_flat = track["plate_wide"] > _LEAST_ASPECT**2 * track["plate_thick"]
-    if track["on_edge"] or not is_flat or track["plate_thick"] > _MOST_THICKNESS**2:
+    is_clear = track["clarity"] >= _PLATE_CLARITY and not track["on_edge"]
+    if not (is_clear and is_flat) or track["plate_thick"] > _MOST_THICKNESS**2:
         track["plate_frames"] = 0

@@ -14,6 +14,7 @@ TRACK = np.dtype(
     [
         *((name, float) for name in ("x", "y", "area", "mass", "var_x", "cov_xy", "var_y")),
         ("on_edge", bool),
+        ("clarity", float),
         ("mitotic", float),  # The classifier's probabilities; 0 if it has no such class.
         ("dying", float),
         ("seen_s", float),
@@ -29,15 +30,15 @@ TRACK = np.dtype(
         ("least_area", float),  # Since then.
         ("parted", bool),  # Its own plate has parted, but it is still one object.
         ("plate_frames", int),  # The rest describes a metaphase plate at rest; see `parting`.
-        *((f"plate_{name}", float) for name in ("mass", "thick", "wide", "jitter", "x", "y")),
+        *((f"plate_{name}", float) for name in ("mass", "thick", "wide", "jitter", "angle")),
     ],
     align=True,
 )
 
-# Evidence that track `mother` has entered anaphase. `row` is where the frame's cells show it.
+# Evidence that track `mother` has entered anaphase.
 ONSET = np.dtype(
     [
-        *((name, int) for name in ("mother", "row")),
+        ("mother", int),
         *((name, float) for name in ("x", "y", "confidence")),
         ("apart", bool),  # Two sisters, rather than one plate that is parting.
     ],
@@ -55,7 +56,7 @@ def observe(
     seen["area"] = nuclei.area_px * scale**2
     seen["mass"] = seen["area"] * nuclei.intensity
     seen["var_x"], seen["cov_xy"], seen["var_y"] = nuclei.spread_px2.T * scale**2
-    seen["on_edge"] = nuclei.on_edge
+    seen["on_edge"], seen["clarity"] = nuclei.on_edge, nuclei.clarity
     for field, words in (("mitotic", _MITOTIC_WORDS), ("dying", _DYING_WORDS)):
         named = [any(word in name.lower() for word in words) for name in classes]
         seen[field] = probabilities[:, named].sum(axis=1)
@@ -84,10 +85,12 @@ def unite(a: np.void, b: np.void, whole: np.void) -> None:
     whole["var_x"] = share_a * a["var_x"] + share_b * b["var_x"] + both * dx * dx
     whole["cov_xy"] = share_a * a["cov_xy"] + share_b * b["cov_xy"] + both * dx * dy
     whole["var_y"] = share_a * a["var_y"] + share_b * b["var_y"] + both * dy * dy
+    whole["clarity"] = min(a["clarity"], b["clarity"])
     whole["on_edge"] = a["on_edge"] or b["on_edge"]
 
 
 @kernel
 def variance_along(nucleus: np.void, x: float, y: float) -> float:
     """The chromatin's variance along the unit vector (`x`, `y`)."""
-    return nucleus["var_x"] * x * x + 2 * nucleus["cov_xy"] * x * y + nucleus["var_y"] * y * y
+    along = nucleus["var_x"] * x * x + 2 * nucleus["cov_xy"] * x * y + nucleus["var_y"] * y * y
+    return max(along, 1e-9)

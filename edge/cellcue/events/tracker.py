@@ -9,6 +9,7 @@ from cellcue.events.field import field_shift, nearest, unrest_and_gain
 from cellcue.events.lineage import LEAST_CONFIDENCE, carry_over
 from cellcue.events.phases import filter_phases
 from cellcue.events.records import TRACK, observe, rescale
+from cellcue.events.second_look import broken_tracks, look_again
 from cellcue.results import Cells
 from cellcue.vision.segment import Nuclei
 
@@ -34,6 +35,7 @@ class Step:
 class Tracker:
     def __init__(self) -> None:
         self._tracks = np.zeros(0, TRACK)
+        self._broken = np.zeros(0, TRACK)
         self._phases = np.zeros((0, 0), np.float32)
         self._classes: tuple[str, ...] = ()
         self._diameter_px = 1.0
@@ -46,8 +48,9 @@ class Tracker:
         self._adopt(nuclei.diameter_px, classes)
         tracks, seen = self._tracks, observe(nuclei, probabilities, classes, time_s)
         shift = field_shift(tracks, seen)
-        tracks["x"] += shift[0]
-        tracks["y"] += shift[1]
+        for moved in (tracks, self._broken):
+            moved["x"] += shift[0]
+            moved["y"] += shift[1]
         near_rows = nearest(tracks, seen)
         unrest, gain = unrest_and_gain(tracks, seen, near_rows)
         tracks["mass"] *= gain
@@ -56,9 +59,11 @@ class Tracker:
         hypotheses = propose(tracks, seen, near_rows, nearest(seen, tracks), unrest)
         decide(hypotheses, len(tracks), len(seen))
         rows, sources, used, onsets = carry_over(tracks, seen, hypotheses)
+        still_broken, late_onsets = look_again(self._broken, rows, time_s, unrest)
         new = np.flatnonzero(rows["id"] == 0)
         rows["id"][new] = self._last_id + 1 + np.arange(len(new))
         self._last_id += len(new)
+        self._broken = broken_tracks(still_broken, tracks, rows, sources)
         phases = filter_phases(
             self._phases, tracks["seen_s"].copy(), sources, probabilities, time_s
         )
@@ -69,6 +74,7 @@ class Tracker:
         self._tracks = np.concatenate([rows, tracks[unseen]])
         self._phases = np.concatenate([phases, self._phases[unseen]])
 
+        onsets = np.concatenate([onsets, late_onsets], dtype=onsets.dtype)
         onsets = onsets[onsets["confidence"] >= LEAST_CONFIDENCE]
         diameter_px = nuclei.diameter_px
         onsets["x"] *= diameter_px
@@ -81,11 +87,13 @@ class Tracker:
     def forget(self) -> None:
         """End every track. Later ones still get new ids."""
         self._tracks, self._phases = self._tracks[:0], self._phases[:0]
+        self._broken = self._broken[:0]
 
     def _adopt(self, diameter_px: float, classes: tuple[str, ...]) -> None:
         """Keep the tracks through a new estimate of the diameter, or a new bundle."""
         if diameter_px != self._diameter_px:
             rescale(self._tracks, self._diameter_px / diameter_px)
+            rescale(self._broken, self._diameter_px / diameter_px)
             self._diameter_px = diameter_px
         if classes != self._classes:
             self._phases = np.full((len(self._tracks), len(classes)), 1 / len(classes), np.float32)

@@ -11,6 +11,7 @@ _PATIENCE_FRAMES = 3
 _LEAST_AGREEING_RATIO = 0.5
 _MOST_AGREEING_RATIO = 1.3
 _ROUNDS = 5
+_DIAMETER_PER_DEVIATION = 3.4  # 4 for a disc, less for a nucleus's usual elongation.
 _SPECK_MASS_SHARE = 0.2
 _SETTLED_SHARE = 0.08
 _SMALLEST_LEVEL_PX = 12
@@ -68,8 +69,9 @@ def typical_diameter(nuclei: Nuclei) -> float | None:
     running = np.cumsum(ascending)
     typical_mass = ascending[np.searchsorted(running, running[-1] / 2)]
     var_x, cov_xy, var_y = nuclei.spread_px2[whole][masses >= _SPECK_MASS_SHARE * typical_mass].T
-    # That of a disc with the same moments, which depends less on the threshold than the area.
-    diameter_px = round(4 * float(max(np.median(var_x * var_y - cov_xy**2), 0)) ** 0.25, 1)
+    # From the long axis, which a nucleus keeps in mitosis: a plate is as long as it was wide.
+    greatest = (var_x + var_y) / 2 + np.hypot((var_x - var_y) / 2, cov_xy)
+    diameter_px = round(_DIAMETER_PER_DEVIATION * float(np.sqrt(np.median(greatest))), 1)
     return min(max(diameter_px, MIN_DIAMETER_PX), MAX_DIAMETER_PX)
 
 

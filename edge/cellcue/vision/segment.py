@@ -8,8 +8,9 @@ from cellcue.jit import kernel
 from cellcue.parallel import run_in_chunks, thread_limit
 from cellcue.vision import measuring as column
 from cellcue.vision.background import estimate_background
+from cellcue.vision.clumps import cut_clump
 from cellcue.vision.foreground import Foreground, find_foreground
-from cellcue.vision.measuring import cut_clump, measure_clumps
+from cellcue.vision.measuring import measure_clumps
 from cellcue.vision.smoothing import BLOCK_PX, smooth_plane
 
 # Planes are binned until a nucleus is between this wide and twice this wide.
@@ -59,6 +60,11 @@ class Nuclei:
     @property
     def on_edge(self) -> np.ndarray:
         return self._table[:, column.ON_EDGE] > 0
+
+    @property
+    def clarity(self) -> np.ndarray:
+        """How far each stands out from the noise and the clutter; 2 is barely."""
+        return self._table[:, column.CLARITY]
 
     def masks(self) -> np.ndarray:
         """An int32 image with `k + 1` on the pixels of nucleus `k`."""

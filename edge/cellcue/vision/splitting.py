@@ -11,30 +11,13 @@ from cellcue.jit import kernel
 from cellcue.vision.foreground import FULL_WEIGHT, find_root
 
 # Two summits are one nucleus if the pass between them is at least this share of the lower one.
-_PASS_SHARE = 0.66
+_PASS_SHARE = 0.7
 _STRAIGHT_STEP, _DIAGONAL_STEP = 5, 7
 _STEP_TOLL = 50.0  # Added to every weight, so that a wide, flat valley is not free.
 _LEAST_SUMMIT_DIAMETERS = 0.15
+# Closer summits are chromosomes of one prometaphase, or sisters that have barely parted.
+_LEAST_SPACING_DIAMETERS = 0.5
 _DEPTH_LEVELS = 128
-
-
-@kernel
-def fill_holes(weight: np.ndarray, stride: int) -> None:
-    """Give full weight to what the clump encloses: nucleoli, or the middle of a rosette."""
-    outside = np.zeros(len(weight), np.bool_)
-    pending = np.empty(len(weight), np.int64)
-    outside[0], pending[0], count = True, 0, 1
-    while count:
-        count -= 1
-        pixel = pending[count]
-        for step in (-stride, -1, 1, stride):
-            near = pixel + step
-            if 0 <= near < len(weight) and weight[near] == 0 and not outside[near]:
-                outside[near], pending[count] = True, near
-                count += 1
-    for pixel in range(len(weight)):
-        if weight[pixel] == 0 and not outside[pixel]:
-            weight[pixel] = FULL_WEIGHT
 
 
 @kernel
@@ -86,6 +69,7 @@ def split_clump(weight: np.ndarray, stride: int, diameter_px: float) -> tuple[np
     _sweep_depths(weight, pixels, -stride, depth)
 
     least_summit = _LEAST_SUMMIT_DIAMETERS * diameter_px * _STRAIGHT_STEP * FULL_WEIGHT
+    least_spacing_px = _LEAST_SPACING_DIAMETERS * diameter_px
     basin = np.zeros(len(weight), np.int32)
     parents, summits = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
     basin_count = 0
@@ -98,14 +82,18 @@ def split_clump(weight: np.ndarray, stride: int, diameter_px: float) -> tuple[np
             other = basin[near]
             if own and other != own:
                 own, other = find_root(parents, own), find_root(parents, other)
-                high, low = (own, other) if summits[own] >= summits[other] else (other, own)
-                if here >= _PASS_SHARE * summits[low] or summits[low] < least_summit:
+                high, low = (own, other) if own < other else (other, own)
+                summit = depth[summits[low]]
+                dy = summits[low] // stride - summits[high] // stride
+                dx = summits[low] - summits[high] - dy * stride
+                too_close = dx * dx + dy * dy < least_spacing_px**2
+                if here >= _PASS_SHARE * summit or summit < least_summit or too_close:
                     parents[low] = high
             if depth[near] > own_depth:
                 own, own_depth = other, depth[near]
         if own == 0:
             basin_count += 1
-            own, parents[basin_count], summits[basin_count] = basin_count, basin_count, here
+            own, parents[basin_count], summits[basin_count] = basin_count, basin_count, pixel
         basin[np.uint64(pixel)] = own
 
     numbers = np.zeros(basin_count + 1, np.int32)

@@ -1,0 +1,109 @@
+"""One connected clump of chromatin: its holes, and whether it is more than one nucleus."""
+
+import numpy as np
+
+from cellcue.jit import kernel
+from cellcue.vision.foreground import FULL_WEIGHT
+from cellcue.vision.splitting import split_clump
+
+LEAST_AREA_SHARE = 0.15  # Of a typical nucleus; an anaphase mass has about a third.
+# Standard deviations in diameters. A plate is thinner than any two touching nuclei.
+_PLATE_THICKNESS = 0.19
+_PLATE_LENGTH = 0.42
+# No shape fills more of the ellipse with its own moments than an ellipse does.
+_OVAL_FILL = 0.985
+_PLATE_FILL = 0.9
+
+
+@kernel
+def cut_clump(
+    runs: np.ndarray, weight: np.ndarray, diameter_px: float
+) -> tuple[np.ndarray, int, int, int]:
+    """Return the clump's nuclei numbered from 1 in a box, their count, and the box's corner."""
+    top, left, right = runs[0, 0] - 1, runs[0, 1] - 1, runs[0, 2] + 1
+    for run in range(len(runs)):
+        left, right = min(left, runs[run, 1] - 1), max(right, runs[run, 2] + 1)
+    box = np.zeros((runs[-1, 0] + 2 - top, right - left), np.uint8)
+    for run in range(len(runs)):
+        y, first = runs[run, 0], runs[run, 1]
+        for x in range(first, runs[run, 2]):
+            box[np.uint64(y - top), np.uint64(x - left)] = weight[np.uint64(y), np.uint64(x)]
+    if _count_holes(runs):
+        _fill_holes(box, weight, top, left, LEAST_AREA_SHARE * np.pi / 4 * diameter_px**2)
+    flat = box.reshape(-1)
+    if _is_plainly_one(box, diameter_px):
+        parts, count = np.empty(len(flat), np.int32), 1
+        for pixel in range(len(flat)):
+            parts[pixel] = flat[pixel] > 0
+    else:
+        parts, count = split_clump(flat, box.shape[1], diameter_px)
+    return parts.reshape(box.shape), count, top, left
+
+
+@kernel
+def _count_holes(runs: np.ndarray) -> int:
+    """By Euler's formula: each contact between runs, beyond those of a tree, closes a loop."""
+    contacts, above = 0, 0
+    for run in range(len(runs)):
+        y = runs[run, 0]
+        while runs[above, 0] < y - 1 or (runs[above, 0] < y and runs[above, 2] <= runs[run, 1]):
+            above += 1
+        other = above
+        while runs[other, 0] < y and runs[other, 1] < runs[run, 2]:
+            contacts += 1
+            other += 1
+    return contacts - len(runs) + 1
+
+
+@kernel
+def _fill_holes(
+    box: np.ndarray, weight: np.ndarray, top: int, left: int, least_area: float
+) -> None:
+    """Give full weight to nucleoli and the middle of a rosette, unless a nucleus lies in there."""
+    flat, stride = box.reshape(-1), box.shape[1]
+    is_hole = flat == 0
+    pending = np.empty(len(flat), np.int64)
+    is_hole[0], pending[0], count = False, 0, 1
+    while count:
+        count -= 1
+        pixel = pending[count]
+        for step in (-stride, -1, 1, stride):
+            near = pixel + step
+            if 0 <= near < len(flat) and is_hole[near]:
+                is_hole[near], pending[count] = False, near
+                count += 1
+    enclosed = 0
+    for pixel in range(len(flat)):
+        if is_hole[pixel]:
+            enclosed += weight[top + pixel // stride, left + pixel % stride] > 0
+    for pixel in range(len(flat) if enclosed < least_area else 0):
+        if is_hole[pixel]:
+            flat[pixel] = FULL_WEIGHT
+
+
+@kernel
+def _is_plainly_one(box: np.ndarray, diameter_px: float) -> bool:
+    """Whether the clump is a smooth oval or a metaphase plate."""
+    area = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
+    for y in range(len(box)):
+        row, count, moment, second_moment = box[y], 0, 0, 0
+        for x in range(len(row)):
+            inside = np.int64(row[x] > 0)
+            count += inside
+            moment += inside * x
+            second_moment += inside * x * x
+        area, sum_x, sum_y = area + count, sum_x + moment, sum_y + count * y
+        sum_xx, sum_xy, sum_yy = sum_xx + second_moment, sum_xy + moment * y, sum_yy + count * y * y
+    var_x, var_y = sum_xx / area - (sum_x / area) ** 2, sum_yy / area - (sum_y / area) ** 2
+    least, greatest = _principal_variances(var_x, sum_xy / area - sum_x * sum_y / area**2, var_y)
+    is_thin = least < (_PLATE_THICKNESS * diameter_px) ** 2
+    is_short = greatest < (_PLATE_LENGTH * diameter_px) ** 2
+    fill = area / (4 * np.pi * np.sqrt(least * greatest))
+    return fill > _OVAL_FILL or (is_thin and (is_short or fill > _PLATE_FILL))
+
+
+@kernel
+def _principal_variances(var_x: float, cov_xy: float, var_y: float) -> tuple[float, float]:
+    """The least and the greatest variance in any direction."""
+    mean, half_range = (var_x + var_y) / 2, np.sqrt(((var_x - var_y) / 2) ** 2 + cov_xy**2)
+    return max(mean - half_range, 1e-9), mean + half_range
