@@ -4,7 +4,9 @@ import csv
 
 import numpy as np
 import tifffile
+from typer.testing import CliRunner
 
+from cellcue.cli.replay import app
 from cellcue.replay import ReadOptions, open_recording
 from cellcue.sim import Specimen
 
@@ -47,3 +49,10 @@ def rows(path):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def invoke(*arguments):
+    """Run `cellcue replay` in this process, which has its kernels loaded already."""
+    done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return done.output

@@ -28,7 +28,7 @@ def test_a_micro_manager_stack_cut_short(data, tmp_path):
     whole = data / MICRO_MANAGER
     (tmp_path / whole.name).write_bytes(whole.read_bytes()[:2_400_000])
     frames, warnings = read_all(tmp_path / whole.name, interval_s=5)
-    assert np.array_equal(pixels(frames, "Pos1")[:5], tifffile.imread(whole)[:5, 1]) and warnings
+    assert np.array_equal(pixels(frames, "Pos1"), tifffile.imread(whole)[:5, 1]) and warnings
 
 
 def test_ndtiff(data, capsys):
@@ -55,12 +55,13 @@ def test_czi(data):
     assert frames[0].pixel_size_um == pytest.approx(0.0906, abs=1e-4)
 
 
-def test_czi_scenes_are_positions(tmp_path):
+def test_czi_scenes_are_positions_and_may_lack_a_frame(tmp_path):
     movie = noise(2, 3)
     with czi.create_czi(str(tmp_path / "two.czi")) as file:
-        for scene, t in np.ndindex(2, 3):
+        for scene, t in sorted(set(np.ndindex(2, 3)) - {(0, 1)}):
             file.write(movie[scene, t, ..., None], (100 * scene, 0), {"T": t}, scene=scene)
-    frames, _ = read_all(tmp_path / "two.czi", interval_s=1)
+    frames, warnings = read_all(tmp_path / "two.czi", interval_s=1)
+    assert warnings == ["Pos0: Frame 1 is missing: skipped."]
     assert np.array_equal(pixels(frames, "Pos1"), movie[1])
 
 

@@ -54,18 +54,17 @@ def replay(
     """Show what would have happened: run recordings through the pipeline and write a report."""
     from cellcue.config import PipelineSettings
     from cellcue.replay.output.part import Extras
+    from cellcue.replay.screen.jobs import Recipe, identify_bundle
     from cellcue.replay.screen.run import Workers, replay_to_folder
     from cellcue.service.config import load_config
 
     daemon = load_config(config, bundle=bundle, diameter=diameter)
     settings = {name: getattr(daemon, name) for name in PipelineSettings.model_fields}
-    replay_to_folder(
-        recordings,
-        out,
-        daemon.bundle,
+    recipe = Recipe(
+        *identify_bundle(daemon.bundle),
         PipelineSettings(**settings),
         read_options,
         Extras(masks, video),
-        Workers(workers, threads, scheduler),
-        overwrite,
+        as_recorded=(config, bundle, diameter) == (None, None, None),
     )
+    replay_to_folder(recordings, out, recipe, Workers(workers, threads, scheduler), overwrite)

@@ -8,19 +8,19 @@ import numpy as np
 
 from cellcue.pages.palette import rgb
 
-_RANGE_PERCENTILES = (0.5, 99.9)
-_RANGE_SAMPLES = 30_000
+_RANGE_QUANTILES = (0.005, 0.999)
+_RANGE_SAMPLES = 10_000
 _JPEG_QUALITY = 88
 
 
 def display_range(pixels: np.ndarray) -> tuple[float, float]:
     """The grey values to show as black and as white. Hot pixels and NaN do not move them."""
     sample = pixels.reshape(-1)[:: (pixels.size // _RANGE_SAMPLES) | 1]
-    sample = sample[np.isfinite(sample)].astype(np.float64)
+    sample = np.sort(sample[np.isfinite(sample)].astype(np.float32))
     if sample.size == 0:
         return 0.0, 1.0
-    low, high = np.percentile(sample, _RANGE_PERCENTILES)
-    return float(low), float(high if high > low else max(sample.max(), low + 1))
+    low, high = (float(sample[int(share * (sample.size - 1))]) for share in _RANGE_QUANTILES)
+    return low, high if high > low else max(float(sample[-1]), low + 1)
 
 
 def stretch(

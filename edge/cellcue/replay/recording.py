@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 import os
 import re
 import threading
@@ -66,6 +67,10 @@ class Recording:
     def length(self, position: str) -> int:
         """The number of time points of one position."""
         return self._positions[position].frame_count
+
+    def planes_a_frame(self, position: str) -> int:
+        """The channels times the z slices that the file holds for each time point."""
+        return math.prod(size_along(self._positions[position].stack, axis) for axis in "CZ")
 
     def frame(self, position: str, seq: int) -> Frame:
         """One frame, or a CellcueError if it is missing or damaged."""

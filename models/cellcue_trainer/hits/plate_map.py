@@ -84,14 +84,14 @@ def locate(positions: Sequence[str], wells: Sequence[Well]) -> dict[str, Well]:
     for well in wells:
         at_place[well.row, well.column].append(well)
     has_plates = len({well.plate for well in wells}) > 1
-    located, plate_words = {}, {}
+    located = {}
+    first_at: dict[tuple[int, int], re.Match[str]] = {}
     for position, match in _well_words(positions, set(at_place)).items():
         fits = at_place[_place(match)]
         if has_plates:
             fits = [well for well in fits if _words(well.plate) in _words(position)]
         else:
-            first = plate_words.setdefault(_place(match), match)
-            _check_one_plate(first, match)
+            _check_one_plate(first_at.setdefault(_place(match), match), match)
         if fits:
             located[position] = _only(position, fits)
     return located

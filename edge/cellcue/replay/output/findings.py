@@ -60,7 +60,7 @@ def imaging_warnings(history: History, diameter_px: float | None) -> list[str]:
     farthest_px = np.hypot(*drift_px(history)).max()
     if farthest_px > DRIFT_DIAMETERS * diameter_px:
         warnings.append(
-            f"Drift: the field moved by up to {farthest_px:.0f} px, which is "
-            f"{farthest_px / diameter_px:.1f} nuclei. Check the stage and the temperature."
+            f"Drift: the nuclei moved together by up to {farthest_px:.0f} px, which is "
+            f"{farthest_px / diameter_px:.1f} diameters. Check the stage and the temperature."
         )
     return warnings

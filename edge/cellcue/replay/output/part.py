@@ -1,8 +1,10 @@
 """One position's results, written to a folder of its own as they come."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from cellcue.errors import CellcueError
 from cellcue.frame import Frame
@@ -50,7 +52,6 @@ class PartWriter:
 
     def __init__(self, folder: Path, name: str, length: int, extras: Extras, sharers: int) -> None:
         folder.mkdir(parents=True)
-        self.last_seq = -1
         self._folder = folder
         self._name = name
         self._length = length
@@ -63,13 +64,14 @@ class PartWriter:
         self._diameter_px: float | None = None
         self._shape = (0, 0)
         self._triggers: list[Trigger] = []
+        self._live_ids: list[int] = []
         self._held_back: list[Trigger] = []
         self._refusals: Counter[str] = Counter()
 
     def wants_masks(self, seq: int) -> bool:
         return bool(self._masks or self._video) or self._wants_outline(seq)
 
-    def add(self, frame: Frame, result: FrameResult) -> None:
+    def add(self, frame: Frame, result: FrameResult, live_ids: Sequence[int] = ()) -> None:
         cells = result.cells
         if cells is None:
             self._refusals[str(result.reason)] += 1
@@ -86,10 +88,10 @@ class PartWriter:
         self._strips.add(frame, result)
         self._history.add(result, cells)
         self._triggers += result.triggers
+        self._live_ids += live_ids
         self._held_back += result.held_back
         self._diameter_px = result.diameter_px or self._diameter_px
         self._shape = frame.planes[0].shape
-        self.last_seq = result.seq
 
     def release(self) -> None:
         if self._video:
@@ -118,6 +120,7 @@ class PartWriter:
             frame_count=len(history.times_s),
             class_counts={name: sum(series) for name, series in history.counts.items()},
             triggers=self._triggers,
+            live_ids=self._live_ids,
             held_back=self._held_back,
             warnings=[*warnings, *refusals, *imaging_warnings(history, self._diameter_px)],
         )
@@ -129,7 +132,9 @@ class PartWriter:
         """The middle frame is shown; the first stands in, should the rest be unreadable."""
         return self._outlined is None or self._outlined.seq < self._length // 2 <= seq
 
-    def _draw(self, frame: Frame, result: FrameResult, cells: Cells, columns: dict) -> None:
+    def _draw(
+        self, frame: Frame, result: FrameResult, cells: Cells, columns: dict[str, list[Any]]
+    ) -> None:
         plane, masks = frame.planes[0], result.masks
         assert masks is not None
         if self._wants_outline(result.seq):

@@ -109,8 +109,10 @@ def _join(path: Path, parts: Sequence[Path], columns: Sequence[str]) -> None:
 
 
 def _write_tables(out: Path, summaries: Sequence[Summary]) -> None:
-    triggers = (trigger for summary in summaries for trigger in summary.triggers)
-    numbered = (trigger.fields(number) for number, trigger in enumerate(triggers, 1))
+    triggers = [trigger for summary in summaries for trigger in summary.triggers]
+    live_ids = [number for summary in summaries for number in summary.live_ids]
+    ids = live_ids if len(set(live_ids) - {0}) == len(triggers) else range(1, len(triggers) + 1)
+    numbered = (trigger.fields(number) for trigger, number in zip(triggers, ids, strict=True))
     write_table(out / "triggers.csv", TRIGGER_COLUMNS, numbered)
     if held := [trigger for summary in summaries for trigger in summary.held_back]:
         rows = (trigger.fields(0) | {"reason": trigger.held_back} for trigger in held)

@@ -9,7 +9,8 @@ from cellcue.results import Trigger
 class Summary(BaseModel):
     """`name` is the position's, numbered if a recorded run started it more than once.
 
-    `class_counts` adds up the nuclei of all frames.
+    `class_counts` adds up the nuclei of all frames. `live_ids` are those that the daemon gave
+    the triggers, if a recorded run was repeated.
     """
 
     name: str
@@ -17,6 +18,7 @@ class Summary(BaseModel):
     frame_count: int
     class_counts: dict[str, int]
     triggers: list[Trigger]
+    live_ids: list[int]
     held_back: list[Trigger]
     warnings: list[str]
 

@@ -52,7 +52,7 @@ def timeline(history: History, triggers: Sequence[Trigger], unit: str, unit_s: f
     edges_s = np.append(times_s, times_s[-1] + (times_s[-1] / max(len(times_s) - 1, 1) or 1))
 
     def across(time_s: np.ndarray | float) -> np.ndarray:
-        return np.interp(time_s, (0, edges_s[-1]), (_LEFT, width - _RIGHT)).round(1)
+        return np.interp(np.asarray(time_s), (0, edges_s[-1]), (_LEFT, width - _RIGHT)).round(1)
 
     def panel(own_tracks: list[int]) -> Panel:
         y_of = {track: _TOP + row * row_height for row, track in enumerate(own_tracks)}

@@ -77,9 +77,9 @@ def place_files(names: Sequence[str], template: str | None) -> dict[str, Place]:
             raise CellcueError(f"--names {template!r} fits no file. One is called {names[0]}.")
     else:
         known = (_match(stems, pattern) for pattern in _VENDOR_NAMES)
-        places = next((found for found in known if 2 * len(found) > len(stems)), None) or (
-            _infer(stems)
-        )
+        places = max(known, key=len)
+        if 2 * len(places) <= len(stems):
+            places = _infer(stems)
     name_at: dict[object, str] = {}
     for name, place in places.items():
         if (other := name_at.setdefault(place.key, name)) != name:
@@ -141,7 +141,8 @@ def _well_slots(stems: Iterable[str]) -> set[int]:
 
 
 def _parse(stem: str, well_slots: set[int]) -> _Parsed:
-    parsed, position_parts = _Parsed(), []
+    parsed = _Parsed()
+    position_parts: list[str] = []
     for slot, match in reversed(list(enumerate(_WELL_LIKE.finditer(stem)))):
         if slot in well_slots:
             position_parts.insert(0, match[0])

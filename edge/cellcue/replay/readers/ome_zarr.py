@@ -56,7 +56,7 @@ def _image_stack(group: Any, metadata: Any, name: str) -> Stack:
     # Before 0.4 an axis is a bare name, or they are not listed at all.
     listed = [{"name": a} if isinstance(a, str) else a for a in pyramid.get("axes", "tczyx")]
     axes = "".join(
-        _AXIS_OF.get(a.get("type")) or _AXIS_OF.get(a["name"].lower(), "?") for a in listed
+        _AXIS_OF.get(a.get("type", "")) or _AXIS_OF.get(a["name"].lower(), "?") for a in listed
     )
     units = {axis: entry.get("unit") or "" for axis, entry in zip(axes, listed, strict=True)}
     steps = [

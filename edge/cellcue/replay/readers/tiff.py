@@ -119,6 +119,8 @@ def _opened(page: Any) -> Iterator[Any]:
     """tifffile closes the other files of a recording once it has indexed them."""
     if page is None:
         raise MissingPlaneError
+    if not any(page.dataoffsets):  # tifffile would make up pixels for it.
+        raise EOFError("the file ends before it")
     file = page.parent.filehandle
     with contextlib.ExitStack() as reopened:
         if file.closed:
@@ -135,7 +137,7 @@ def _decode(page: Any) -> np.ndarray:
 def _contiguous_reader(first: tifffile.TiffPage) -> PageReader:
     """For planes stored back to back, which need no page of their own."""
     file = first.parent.filehandle
-    dtype = np.dtype(first.dtype).newbyteorder(first.parent.byteorder)  # type: ignore[arg-type]
+    dtype = np.dtype(first.dtype).newbyteorder(first.parent.byteorder)
 
     def read_page(number: int) -> np.ndarray:
         file.seek(first.dataoffsets[0] + number * first.nbytes)

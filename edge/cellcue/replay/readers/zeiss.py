@@ -8,7 +8,15 @@ from xml.etree import ElementTree
 import numpy as np
 
 from cellcue.errors import import_extra
-from cellcue.replay.readers.stack import Index, Source, Stack, micrometres, point, seconds
+from cellcue.replay.readers.stack import (
+    Index,
+    MissingPlaneError,
+    Source,
+    Stack,
+    micrometres,
+    point,
+    seconds,
+)
 
 _AXES = "TCZ"
 _DIMENSIONS = "Metadata/Information/Image/Dimensions"
@@ -28,6 +36,8 @@ def _scene_stack(file: Any, metadata: ElementTree.Element, scene: int | None, re
 
     def read(index: Index) -> np.ndarray:
         plane = {axis: bounds[k][0] + index[k] for k, axis in enumerate(_AXES)}
+        if not _has_pixels(file, plane, region):
+            raise MissingPlaneError
         samples = file.read(roi=region, plane=plane, scene=scene)
         return samples[..., -1 - index[-1] if samples.shape[-1] > 1 else 0]  # Blue comes first.
 
@@ -50,6 +60,18 @@ def _scene_stack(file: Any, metadata: ElementTree.Element, scene: int | None, re
         ),
         stage_um_at=lambda index: stage_um,
     )
+
+
+def _has_pixels(file: Any, plane: dict[str, int], region: Any) -> bool:
+    """The library would return black for a plane that was never acquired."""
+    found = []
+
+    def note(number: int, block: object) -> bool:
+        found.append(number)
+        return False  # One is enough.
+
+    file.enumerate_subblocks_subset(note, plane, region)
+    return bool(found)
 
 
 def _scene_notes(

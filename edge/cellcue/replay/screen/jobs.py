@@ -3,30 +3,45 @@
 import contextlib
 import dataclasses
 import functools
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from cellcue.bundle import Bundle, load_bundle
+from cellcue.bundle.loading import bundle_path
 from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
+from cellcue.journal import RecordedRun, is_recorded_run
 from cellcue.pipeline import Pipeline
 from cellcue.replay.options import ReadOptions
 from cellcue.replay.output.part import Extras, PartWriter
 from cellcue.replay.read_ahead import read_ahead
 from cellcue.replay.recording import Recording, open_recording
+from cellcue.replay.screen.recorded import decide_anew, write_repeats
 from cellcue.replay.screen.workspace import Slot
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """How every recording of a run is replayed. Paths are absolute, for workers elsewhere."""
+    """How every recording of a run is replayed. Paths are absolute, for workers elsewhere.
+
+    With `as_recorded`, a daemon's recorded run keeps its own bundle and settings.
+    """
 
     bundle: Path
     bundle_sha256: str
     settings: PipelineSettings
     read_options: ReadOptions
     extras: Extras
+    as_recorded: bool
+
+
+def identify_bundle(source: str | None) -> tuple[Path, str]:
+    """Its absolute path and its SHA-256. Loading it takes a while, and is left to the workers."""
+    path = bundle_path(source).absolute()
+    with path.open("rb") as file:
+        return path, hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @dataclass(frozen=True)
@@ -49,11 +64,15 @@ def run_job(job: Job, threads: int | None) -> list[str]:
     """Replay the units that are not done yet, and return a message for each that fails."""
     failures = []
     try:
-        bundle = _bundle_of(job.recipe)
+        if is_recorded_run(job.recording):
+            _run_recorded(job, threads)
+            return []
+        bundle = _bundle(job.recipe.bundle, job.recipe.bundle_sha256)
         with open_recording(job.recording, job.recipe.read_options) as recording:
             for unit in (unit for unit in job.units if not unit.slot.is_done):
+                pipeline = Pipeline(bundle, job.recipe.settings, threads)
                 try:
-                    _run_unit(job, unit, recording, Pipeline(bundle, job.recipe.settings, threads))
+                    _run_unit(job, unit, recording, pipeline)
                 except Exception as error:  # Whatever it is, the other positions go on.
                     failures.append(f"{job.recording}, {', '.join(unit.names)}: {error}")
     except (CellcueError, OSError) as error:
@@ -61,21 +80,24 @@ def run_job(job: Job, threads: int | None) -> list[str]:
     return failures
 
 
-def bundle_at(path: Path) -> Bundle:
-    """Loaded once a process, however many jobs it runs."""
-    return _loaded(path, path.stat().st_mtime_ns)
-
-
 @functools.lru_cache(maxsize=1)
-def _loaded(path: Path, modified_ns: int) -> Bundle:
-    return load_bundle(path)
-
-
-def _bundle_of(recipe: Recipe) -> Bundle:
-    bundle = bundle_at(recipe.bundle)
-    if bundle.sha256 != recipe.bundle_sha256:
-        raise CellcueError(f"{recipe.bundle} is not the bundle that the replay started with.")
+def _bundle(path: Path, sha256: str) -> Bundle:
+    """Loaded once a process, however many jobs it runs."""
+    bundle = load_bundle(path)
+    if bundle.sha256 != sha256:
+        raise CellcueError(f"{path} is not the bundle that the replay started with.")
     return bundle
+
+
+def _run_recorded(job: Job, threads: int | None) -> None:
+    (unit,), recipe, run = job.units, job.recipe, RecordedRun(job.recording)
+    if recipe.as_recorded:
+        repeats = run.repeat(masks=True, threads=threads)
+    else:
+        bundle = _bundle(recipe.bundle, recipe.bundle_sha256)
+        repeats = decide_anew(run, Pipeline(bundle, recipe.settings, threads))
+    with unit.slot.filling() as (folder, count_frame):
+        write_repeats(repeats, job.recording, unit.names, folder, recipe.extras, count_frame)
 
 
 def _run_unit(job: Job, unit: Unit, recording: Recording, pipeline: Pipeline) -> None:

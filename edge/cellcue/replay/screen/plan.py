@@ -9,8 +9,11 @@ from pathlib import Path
 
 from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
+from cellcue.journal import RecordedRun, is_recorded_run
+from cellcue.replay.options import ReadOptions
 from cellcue.replay.recording import distinct, open_recording, recording_name
 from cellcue.replay.screen.jobs import Job, Recipe, Unit
+from cellcue.replay.screen.recorded import run_warnings
 from cellcue.replay.screen.workspace import Workspace
 
 # Each job opens its recording anew, which is slow for one with thousands of positions.
@@ -35,10 +38,7 @@ def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Pl
     lengths: dict[Path, dict[str, int]] = {}
     for path in paths:
         try:
-            with open_recording(path, recipe.read_options) as recording:
-                lengths[path] = {name: recording.length(name) for name in recording.positions}
-                plan.descriptions.append(recording.describe())
-                plan.warnings += [f"{path}: {text}" for text in recording.warnings()]
+            lengths[path] = _survey(path, recipe, plan)
         except CellcueError as error:
             plan.failures.append(str(error))
     prefixes = dict(zip(paths, _prefixes(paths), strict=True))
@@ -46,7 +46,8 @@ def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Pl
     names = iter(distinct(wanted))
     for path, own_lengths in lengths.items():
         named = {there: next(names) for there in own_lengths}
-        groups = [named] if _couples_positions(recipe.settings) else [{k: named[k]} for k in named]
+        together = is_recorded_run(path) or _couples_positions(recipe.settings)
+        groups = [named] if together else [{k: named[k]} for k in named]
         state = _state(path)
         units = [
             Unit(workspace.slot((state, group)), group, sum(own_lengths[k] for k in group))
@@ -56,6 +57,25 @@ def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Pl
         batches = (tuple(units[start : start + size]) for start in range(0, len(units), size))
         plan.jobs += [Job(recipe, path.absolute(), batch) for batch in batches]
     return plan
+
+
+def _survey(path: Path, recipe: Recipe, plan: Plan) -> dict[str, int]:
+    """Note how the recording is understood, and return the length of each of its positions."""
+    if is_recorded_run(path):
+        if recipe.read_options != ReadOptions():
+            raise CellcueError(
+                f"{path} is a recorded run: options such as --interval do not apply."
+            )
+        run = RecordedRun(path)
+        how = "repeated with its own bundle and rules" if recipe.as_recorded else "decided anew"
+        plan.descriptions.append(f"{path}: recorded run of {run.frame_count} frames, {how}")
+        plan.warnings += [f"{path}: {text}" for text in run_warnings(run)]
+        # Its positions are one unit, so only the sum matters.
+        return dict.fromkeys(run.positions, 0) | {run.positions[0]: run.frame_count}
+    with open_recording(path, recipe.read_options) as recording:
+        plan.descriptions.append(recording.describe())
+        plan.warnings += [f"{path}: {text}" for text in recording.warnings()]
+        return {name: recording.length(name) for name in recording.positions}
 
 
 def _couples_positions(settings: PipelineSettings) -> bool:

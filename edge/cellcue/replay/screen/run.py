@@ -4,17 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cellcue.bundle.loading import bundle_path
-from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
-from cellcue.pipeline import Pipeline
+from cellcue.journal import RecordedRun, is_recorded_run, recorded_runs
 from cellcue.replay import console
-from cellcue.replay.options import ReadOptions
-from cellcue.replay.output.part import Extras
 from cellcue.replay.output.publish import RunNotes, earlier_results, publish
 from cellcue.replay.readers.formats import find_recordings
 from cellcue.replay.record import ReplayRecord
-from cellcue.replay.screen.jobs import Recipe, bundle_at
+from cellcue.replay.screen.jobs import Recipe
 from cellcue.replay.screen.plan import Plan, plan_jobs
 from cellcue.replay.screen.workers import run_locally, run_on_cluster
 from cellcue.replay.screen.workspace import Workspace
@@ -30,40 +26,22 @@ class Workers:
 
 
 def replay_to_folder(
-    paths: Sequence[Path],
-    out: Path,
-    bundle_source: str | None,
-    settings: PipelineSettings,
-    read_options: ReadOptions,
-    extras: Extras,
-    workers: Workers,
-    overwrite: bool,
+    paths: Sequence[Path], out: Path, recipe: Recipe, workers: Workers, overwrite: bool
 ) -> None:
     """Write the results of every recording that can be read, then raise if any could not."""
-    bundle_file = bundle_path(bundle_source).absolute()
-    bundle = bundle_at(bundle_file)
-    Pipeline(bundle, settings)  # Rules that do not fit the bundle are refused once, and early.
-    recipe = Recipe(bundle_file, bundle.sha256, settings, read_options, extras)
-    recordings = find_recordings(paths, read_options.names)
+    expanded = (run for path in paths for run in recorded_runs(path) or [path])
+    recordings = find_recordings(expanded, recipe.read_options.names)
     _check_inputs_are_safe(recordings, out)
-    request = ([str(p.resolve()) for p in paths], bundle.sha256, settings, read_options, extras)
-    workspace = Workspace(out, request, overwrite)
+    workspace = Workspace(out, ([path.resolve() for path in paths], recipe), overwrite)
     plan = plan_jobs(recordings, recipe, workspace)
     console.announce(plan.descriptions, plan.warnings)
     failures = plan.failures + _run(plan, workspace, workers)
     parts = [part for unit in plan.units for part in unit.slot.parts()]
     if not parts:
         raise CellcueError(console.some_lines(failures))
-    record = ReplayRecord(
-        bundle=bundle.name,
-        bundle_sha256=bundle.sha256,
-        rules=tuple(rule.name for rule in settings.rules),
-        read_options=read_options,
-    )
-    is_given = settings.diameter is not None
-    notes = RunNotes(record, is_given, plan.descriptions, plan.warnings, failures)
+    notes = _notes(plan, recipe, failures)
     workspace.make_way()
-    console.conclude(publish(out, parts, extras, notes), is_given, out)
+    console.conclude(publish(out, parts, recipe.extras, notes), notes.diameter_is_given, out)
     if failures:
         raise CellcueError(
             f"{console.some_lines(failures)}\nThe rest was replayed. "
@@ -86,6 +64,20 @@ def _run(plan: Plan, workspace: Workspace, workers: Workers) -> list[str]:
             return run_locally(jobs, workers.count, workers.threads)
     finally:
         workspace.clear_if_empty()
+
+
+def _notes(plan: Plan, recipe: Recipe, failures: list[str]) -> RunNotes:
+    name, sha256, settings = recipe.bundle.stem, recipe.bundle_sha256, recipe.settings
+    first = next(job for job in plan.jobs if any(unit.slot.is_done for unit in job.units))
+    if recipe.as_recorded and is_recorded_run(first.recording):
+        bundle, settings = RecordedRun(first.recording).first_setup()
+        name, sha256 = bundle.name, bundle.sha256
+    rules = tuple(rule.name for rule in settings.rules)
+    record = ReplayRecord(
+        bundle=name, bundle_sha256=sha256, rules=rules, read_options=recipe.read_options
+    )
+    is_given = settings.diameter is not None
+    return RunNotes(record, is_given, plan.descriptions, plan.warnings, failures)
 
 
 def _check_inputs_are_safe(recordings: Sequence[Path], out: Path) -> None:

@@ -23,9 +23,10 @@ def run_locally(jobs: Sequence[Job], workers: int | None, threads: int | None) -
     """Return the failures' messages. By default there is a worker for each core."""
     workers = min(workers or available_cores(), len(jobs))
     if workers <= 1:
-        return [failure for job in jobs for failure in run_job(job, threads)]
+        return sorted({failure for job in jobs for failure in run_job(job, threads)})
     threads = threads or max(1, available_cores() // workers)
-    waiting, failures = deque(jobs), []
+    waiting = deque(jobs)
+    failures: list[str] = []
     while waiting:
         # One crash costs a pool all its running jobs. Run alone, each shows if it was the cause.
         for suspect in _run_until_crash(waiting, workers, threads, failures):
