@@ -50,4 +50,4 @@ def balancing_weights(targets: np.ndarray) -> np.ndarray:
 
 def balanced_accuracy(targets: np.ndarray, predicted: np.ndarray) -> float:
     """The mean, over the classes present, of the share of their cells that is predicted right."""
-    return float(balancing_weights(targets) @ (predicted == targets))
+    return float(np.average(predicted == targets, weights=balancing_weights(targets)))

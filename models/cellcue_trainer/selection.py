@@ -10,7 +10,7 @@ from cellcue_trainer.prices import Prices
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.validation import Choice, Trial, Validation
 
-# Choices are equal if their mean belief in the true class differs by less than this.
+# Choices are equal if their mean merit differs by less than this.
 EQUAL_WITHIN = 0.005
 _MOST_SETS_TRIED = 16
 
@@ -54,7 +54,7 @@ def cheapest_of_the_best(trials: Sequence[Trial], usual: Trial) -> Trial:
     weights = balancing_weights(usual.targets)
     sure_gains = []
     for trial in trials:
-        gains = trial.belief - usual.belief
+        gains = trial.merits - usual.merits
         mean = weights @ gains
         sure_gains.append(mean - np.linalg.norm(weights * (gains - mean)))
     least_gain = max(sure_gains) - EQUAL_WITHIN

@@ -1,7 +1,7 @@
 """Trying choices of groups and model on held-out cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,9 +46,10 @@ class Trial:
         return balanced_accuracy(self.targets, self.probabilities.argmax(axis=1))
 
     @property
-    def belief(self) -> np.ndarray:
-        """The probability given to each cell's true class: a steadier measure than accuracy."""
-        return self.probabilities[np.arange(len(self.targets)), self.targets]
+    def merits(self) -> np.ndarray:
+        """1 less each cell's Brier score: it follows accuracy, with far less luck in it."""
+        truth = np.eye(self.probabilities.shape[1])[self.targets]
+        return 1 - np.square(self.probabilities - truth).sum(axis=1)
 
 
 class Learner:
@@ -135,15 +136,15 @@ class Validation:
         return Trial(choice, cost_us, weights, self._targets, probabilities)
 
     def importances(self, trial: Trial, random: np.random.Generator) -> dict[str, float]:
-        """How far the belief in the true class falls when a group is shuffled among the cells."""
+        """How far the mean merit falls when a group is shuffled among the cells."""
         cell_weights = balancing_weights(self._targets)
         order = random.permutation(len(self.rows))
 
         def fall(features: np.ndarray, learned_scores: np.ndarray | None) -> float:
             scores = self._scores(trial.choice, features, learned_scores)
             probabilities = special.softmax(np.tensordot(trial.weights, scores, 1), axis=1)
-            belief = probabilities[np.arange(len(order)), self._targets]
-            return float(cell_weights @ (trial.belief - belief))
+            shuffled = replace(trial, probabilities=probabilities)
+            return float(cell_weights @ (trial.merits - shuffled.merits))
 
         falls = {}
         for name in trial.choice.groups:

@@ -11,6 +11,10 @@ from cellcue_trainer.folds import balancing_weights
 from cellcue_trainer.learned.network import BATCH_SIZE
 from cellcue_trainer.settings import Variation
 
+_NOISE_PATTERNS = 128
+_COARSEST_GRAIN_PX = 1.5
+_COARSE_NOISE_STRENGTH = 0.5
+
 
 def balanced_rows(targets: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
     """Batches of row numbers in which every class is equally likely."""
@@ -27,7 +31,7 @@ def varied_batches(
     random: np.random.Generator,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """(upright views, class indices) made from `rows` of the normalised vignettes, and no other."""
-    noise = random.standard_normal((2 * BATCH_SIZE, *vignettes.shape[1:]), np.float32)
+    noise = _noise_patterns(vignettes.shape[1:], random)
     for picks in balanced_rows(targets[rows], random):
         batch = _with_flaws(vignettes[rows[picks]], variation, noise, random)
         yield _varied_views(batch, variation, random), targets[rows[picks]]
@@ -53,8 +57,16 @@ def varied_copies(
         copies[cell, channel] = cv2.warpAffine(
             vignettes[cell, channel], poses[cell], (side, side), None, flags, cv2.BORDER_REFLECT
         )
-    noise = random.standard_normal((min(count, BATCH_SIZE), *vignettes.shape[1:]), np.float32)
-    return _with_flaws(copies, variation, noise, random)
+    return _with_flaws(copies, variation, _noise_patterns(vignettes.shape[1:], random), random)
+
+
+def _noise_patterns(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
+    """Half are a camera's noise, and half the coarser grain of an enlarged or cluttered field."""
+    patterns = random.standard_normal((_NOISE_PATTERNS, *shape), np.float32)
+    for pattern in patterns[::2]:
+        _blur(pattern, random.uniform(0.5, _COARSEST_GRAIN_PX))
+        pattern *= _COARSE_NOISE_STRENGTH / pattern.std()
+    return patterns
 
 
 def _with_flaws(

@@ -12,8 +12,8 @@ from cellcue_trainer.learned.graphs import first_network
 from cellcue_trainer.learned.network import Network, fit_network, new_network
 from cellcue_trainer.settings import TrainingSettings
 
-_FEWEST_STEPS, _MOST_STEPS = 400, 4000
-_STEPS_PER_ROOT_OF_LABELS = 35
+_FEWEST_STEPS, _MOST_STEPS = 450, 4000
+_STEPS_PER_ROOT_OF_LABELS = 25
 _FINISHING_RATE = 0.5
 # A further channel starts weak, so that it does not upset what the first has learnt.
 _NEW_CHANNEL_GAIN = 0.3
