@@ -7,6 +7,12 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
+
+# Once glibc has freed a block of this size, it keeps twice as much for reuse. Otherwise it returns
+# each frame's working arrays to the system, and the page faults add a third to the time.
+np.empty(24 * 2**20, np.uint8)
+
 _this_thread = threading.local()
 
 

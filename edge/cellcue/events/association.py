@@ -24,21 +24,21 @@ HYPOTHESIS = np.dtype(
     align=True,
 )
 
-_LEAST_LOG_ODDS = -1.0
 _LEAST_STEP = 0.04
 _STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the least.
 _MISSED_FRAME_ODDS = 2.0
 _PARTED_ODDS = 6.0
 _NEWBORN_ODDS = 8.0
-_MOST_MASS_RATIO = 2.5
-_ROUNDS = 24
+_MOST_MASS_RATIO = 1.8
+_MOST_CENTRE_STEP = 0.7
+_ROUNDS = 12
 
 
 @kernel
 def _add(
     table: np.ndarray, count: int, members: tuple[int, int, int, int], odds: float, share: float
 ) -> int:
-    if not odds > _LEAST_LOG_ODDS:
+    if not odds > 0:
         return count
     entry = table[count]
     entry["track"], entry["second_track"], entry["row"], entry["second_row"] = members
@@ -47,9 +47,13 @@ def _add(
 
 
 @kernel
-def _could_hold(one: np.void, a: np.void, b: np.void) -> bool:
-    ratio = (a["mass"] + b["mass"]) / one["mass"]
-    return 1 / _MOST_MASS_RATIO < ratio < _MOST_MASS_RATIO
+def _could_hold(one: np.void, a: np.void, b: np.void, unrest: float) -> bool:
+    """A quick test that spares most triples the logarithms: is `one` about where both are?"""
+    mass = a["mass"] + b["mass"]
+    dx = (a["mass"] * a["x"] + b["mass"] * b["x"]) / mass - one["x"]
+    dy = (a["mass"] * a["y"] + b["mass"] * b["y"]) / mass - one["y"]
+    is_near = dx * dx + dy * dy < (_MOST_CENTRE_STEP + 2 * unrest) ** 2
+    return is_near and 1 / _MOST_MASS_RATIO < mass / one["mass"] < _MOST_MASS_RATIO
 
 
 @kernel
@@ -83,7 +87,7 @@ def propose(
             count = _add(table, count, (index, NONE, row, NONE), odds, 0.0)
             for other in near_rows[index, :slot]:
                 b = seen[other]
-                if not _could_hold(track, a, b):
+                if not _could_hold(track, a, b, unrest):
                     continue
                 unite(a, b, both)
                 division = sisters(track, a, b, both, step)
@@ -101,7 +105,11 @@ def propose(
                 break
             for other in near_tracks[row, :slot]:
                 a, b = tracks[index], tracks[other]
-                if a["missed_frames"] or b["missed_frames"] or not _could_hold(seen[row], a, b):
+                if (
+                    a["missed_frames"]
+                    or b["missed_frames"]
+                    or not _could_hold(seen[row], a, b, unrest)
+                ):
                     continue
                 unite(a, b, both)
                 odds = same_chromatin(
@@ -141,6 +149,6 @@ def decide(hypotheses: np.ndarray, track_count: int, row_count: int) -> None:
         entry = hypotheses[index]
         entry["probability"] = 1 - doubts[index]
         if not (taken[uses[index, 0]] or taken[uses[index, 1]] or taken[uses[index, 2]]):
-            entry["chosen"] = entry["odds"] > 1
+            entry["chosen"] = True
             for member in uses[index]:
-                taken[member] = entry["chosen"] and member != spare
+                taken[member] = member != spare

@@ -24,10 +24,6 @@ CHUNK_PX = 32 * 64 * 64
 # Far above any camera's range, and far below where a kernel's powers would overflow.
 MAX_PIXEL_VALUE = 1e12
 
-# Once glibc has freed a block of this size, it keeps twice as much for reuse. Otherwise it returns
-# each chunk's precursors to the system, and the page faults add a third to the time.
-np.empty(8 * 2**20, np.uint8)
-
 PlacedPrecursor = tuple[Precursor, int]
 
 

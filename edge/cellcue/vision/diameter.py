@@ -7,6 +7,7 @@ from cellcue.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
 from cellcue.vision.segment import Nuclei, find_nuclei
 from cellcue.vision.smoothing import smooth_plane
 
+_CHECK_EVERY_FRAMES = 4
 _PATIENCE_FRAMES = 3
 _LEAST_AGREEING_RATIO = 0.5
 _MOST_AGREEING_RATIO = 1.3
@@ -27,6 +28,7 @@ class AutoDiameter:
 
     def __init__(self) -> None:
         self.diameter_px: float | None = None
+        self._frames = 0
         self._doubtful_frames = 0
 
     def segment(self, plane: np.ndarray) -> Nuclei:
@@ -36,10 +38,12 @@ class AutoDiameter:
         if self.diameter_px is None:
             return Nuclei.none(plane.shape, MIN_DIAMETER_PX)
         nuclei = find_nuclei(plane, self.diameter_px)
-        ratio = (typical_diameter(nuclei) or 0) / self.diameter_px
-        # Nuclei shrink in mitosis, and a small field may hold no others.
-        agrees = _LEAST_AGREEING_RATIO <= ratio <= _MOST_AGREEING_RATIO
-        self._doubtful_frames = 0 if agrees else self._doubtful_frames + 1
+        self._frames += 1
+        if self._doubtful_frames or self._frames % _CHECK_EVERY_FRAMES == 0:
+            ratio = (typical_diameter(nuclei) or 0) / self.diameter_px
+            # Nuclei shrink in mitosis, and a small field may hold no others.
+            agrees = _LEAST_AGREEING_RATIO <= ratio <= _MOST_AGREEING_RATIO
+            self._doubtful_frames = 0 if agrees else self._doubtful_frames + 1
         return nuclei
 
 

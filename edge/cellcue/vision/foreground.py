@@ -15,7 +15,6 @@ _PEAK_REACH_DIAMETERS = 0.14
 _EDGE_SHARE = 0.38
 # Above this share, less the noise, a dip is texture and not a valley between two nuclei.
 _RIDGE_SHARE = 0.9
-_RIDGE_NOISE = 1.0
 
 
 class Foreground(NamedTuple):
@@ -90,6 +89,23 @@ def _raise_to(peaks: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
 
 
 @kernel
+def _append_runs(row: np.ndarray, y: int, flips: np.ndarray, runs: np.ndarray, count: int) -> int:
+    """Add the runs of non-zero pixels in `row` to the first `count` of `runs`; return the total."""
+    width, later, inner_flips = len(row), row[1:], flips[1:]
+    flips[0], flips[width] = row[0] > 0, row[width - 1] > 0
+    for x in range(width - 1):
+        inner_flips[x] = (row[x] > 0) != (later[x] > 0)
+    words, end = flips.view(np.uint64), 1
+    for word in range(len(words)):
+        if words[word]:  # Eight pixels at a time: most hold no edge.
+            for x in range(8 * word, 8 * word + 8):
+                if flips[np.uint64(x)]:
+                    runs[count, 0], runs[count, end] = y, x
+                    count, end = count + end - 1, 3 - end
+    return count
+
+
+@kernel
 def _threshold_rows(
     smooth: np.ndarray,
     background: np.ndarray,
@@ -106,36 +122,30 @@ def _threshold_rows(
     rows = _subtract_background(smooth, background, first, min(height, bottom + reach_px))
     padded = np.zeros(width + 2 * reach_px, np.float32)
     column_peaks, peaks = padded[reach_px : reach_px + width], np.empty(width, np.float32)
-    changes = np.empty(width + 1, np.int32)
+    flips = np.zeros((width // 8 + 1) * 8, np.uint8)
     runs = np.empty(((bottom - top) * (width // 2 + 1), 3), np.int32)
     run_count = 0
     for y in range(top, bottom):
         row, signals, weights = rows[y - first], signal[y], weight[y]
         for x in range(width):
-            signals[x] = column_peaks[x] = peaks[x] = row[x]
+            signals[x] = row[x]
+        for x in range(width):
+            column_peaks[x] = row[x]
         for step in range(1, reach_px + 1):
             above, below = max(y - first - step, 0), min(y - first + step, len(rows) - 1)
             _raise_to(column_peaks, rows[above], rows[below])
-        _raise_to(peaks, column_peaks, column_peaks)
+        for x in range(width):
+            peaks[x] = column_peaks[x]
         for step in range(1, reach_px + 1):
             _raise_to(peaks, padded[reach_px - step :], padded[reach_px + step :])
         for x in range(width):
             edge = larger(threshold, np.float32(_EDGE_SHARE) * peaks[x])
-            ridge = np.float32(_RIDGE_SHARE) * peaks[x] - np.float32(_RIDGE_NOISE) * threshold
+            ridge = np.float32(_RIDGE_SHARE) * peaks[x] - threshold
             rise = (row[x] - edge) / (larger(ridge, edge) - edge)
             rise = smaller(rise, np.float32(1))
             level = np.float32(1) + np.float32(FULL_WEIGHT - 1) * rise * rise
             weights[x] = np.int32(level if row[x] > edge else np.float32(0))
-        change_count, inside = np.uint64(0), False
-        for x in range(width):
-            changes[change_count] = x
-            change_count += np.uint64((weights[x] > 0) != inside)
-            inside = weights[x] > 0
-        changes[change_count] = width
-        for change in range(0, np.int64(change_count), 2):
-            runs[run_count, 0] = y
-            runs[run_count, 1], runs[run_count, 2] = changes[change], changes[change + 1]
-            run_count += 1
+        run_count = _append_runs(weights, y, flips, runs, run_count)
     return runs[:run_count].copy()
 
 

@@ -52,29 +52,22 @@ def _edge_levels(
     parts: np.ndarray, count: int, signal: np.ndarray, top: int, left: int
 ) -> np.ndarray:
     """`(count, 3)`: the signal summed just inside and just outside each part's free edge, and
-    the number of places. Every other row and column is enough."""
+    the number of places. Every other row is enough."""
     height, width = signal.shape
     levels = np.zeros((count, 3))
-    for y in range(1, len(parts) - 1):
-        for x in range(1 + y % 2, parts.shape[1] - 1, 2):
-            part = parts[np.uint64(y), np.uint64(x)]
-            if part == 0:
-                continue
-            dx = (parts[np.uint64(y), np.uint64(x + 1)] == 0) - (
-                parts[np.uint64(y), np.uint64(x - 1)] == 0
-            )
-            dy = (parts[np.uint64(y + 1), np.uint64(x)] == 0) - (
-                parts[np.uint64(y - 1), np.uint64(x)] == 0
-            )
-            if dx == 0 and dy == 0:
+    flat, stride = parts.reshape(-1), parts.shape[1]
+    for y in range(1, len(parts) - 1, 2):
+        for x in range(1, stride - 1):
+            pixel = y * stride + x
+            part = flat[np.uint64(pixel)]
+            dx = (flat[np.uint64(pixel + 1)] == 0) - (flat[np.uint64(pixel - 1)] == 0)
+            dy = (flat[np.uint64(pixel + stride)] == 0) - (flat[np.uint64(pixel - stride)] == 0)
+            if part == 0 or (dx | dy) == 0:
                 continue
             out_y, out_x = top + y + dy * _OUTSIDE_PX, left + x + dx * _OUTSIDE_PX
             in_y, in_x = top + y - dy * _INSIDE_PX, left + x - dx * _INSIDE_PX
-            if (
-                0 <= min(out_y, in_y, out_x, in_x)
-                and max(out_y, in_y) < height
-                and max(out_x, in_x) < width
-            ):
+            in_rows = min(out_y, in_y) >= 0 and max(out_y, in_y) < height
+            if in_rows and min(out_x, in_x) >= 0 and max(out_x, in_x) < width:
                 levels[part - 1, 0] += signal[in_y, in_x]
                 # Capped, so that a bright neighbour does not hide a dim nucleus.
                 levels[part - 1, 1] += min(signal[out_y, out_x], 2 * signal[top + y, left + x])
