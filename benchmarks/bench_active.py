@@ -16,10 +16,11 @@ from benchmarks.paper_method import paper_features, paper_forest
 from cellcue.scoring.ctc import ChallengeTruth
 from cellcue.scoring.detection import label_centres
 from cellcue_trainer.active import progress
-from cellcue_trainer.active.learner import balanced_accuracy, fit_discriminant, predict
+from cellcue_trainer.active.learner import fit_discriminant, predict
 from cellcue_trainer.active.loop import label_actively, label_points
 from cellcue_trainer.active.search import more_like
 from cellcue_trainer.active.space import fit_space
+from cellcue_trainer.folds import balanced_accuracy
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.pool import Pool

@@ -5,10 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from cellcue_trainer.active.learner import balanced_accuracy, fit_discriminant, predict
+from cellcue_trainer.active.learner import fit_discriminant, predict
 from cellcue_trainer.active.loop import label_actively, label_points, situation_after
 from cellcue_trainer.active.search import more_like, unlike_known
 from cellcue_trainer.active.strategies import STRATEGIES, default
+from cellcue_trainer.folds import balanced_accuracy
 from tests.active.blobs import blob_features, blob_pool
 
 EVERY_WAY = {**STRATEGIES, "like": functools.partial(more_like, 1), "unlike": unlike_known}
@@ -98,5 +99,9 @@ def test_the_pool_makes_two_labels_a_class_go_further():
     assert helped > alone + 0.05
 
 
-def test_balanced_accuracy_weighs_classes_equally():
-    assert balanced_accuracy(np.array([7, 7, 7, 9]), np.array([7, 7, 7, 3])) == 0.5
+def test_rare_classes_get_many_labels_in_a_field_of_one_class():
+    pool, labels = blob_pool([5880, 60, 60], spread=1.0)
+    asked = label_points(pool, labels.__getitem__, 90)
+    assert np.bincount(labels[asked]).min() >= 8
+    model = fit_discriminant(pool[asked], labels[asked], pool)
+    assert np.mean(predict(model, pool) == labels) > 0.98

@@ -172,7 +172,7 @@ def test_a_held_key_or_a_double_click_labels_one_cell(page, url, opened):
 
 def test_labels_survive_a_kill_and_the_page_says_that_it_has_stopped(page, movie):
     command = [Path(sys.executable).with_name("cellcue-trainer"), "label", movie.name]
-    command += ["--class", "a", "--no-browser"]
+    command += ["--channel", "1", "--class", "a", "--no-browser"]
     with subprocess.Popen(command, cwd=movie.parent, stdout=subprocess.PIPE, text=True) as server:
         try:
             line = next(line for line in server.stdout if line.startswith("Label at"))

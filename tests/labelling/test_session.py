@@ -17,9 +17,10 @@ from cellcue_trainer.labelling.sources import SourceSettings
 from tests.labelling.specimen import simulated, simulated_vignettes
 
 LEARN = Mode()
+NUCLEAR = SourceSettings(24.0, ReadOptions(channels=("1",)))
 
 
-def label_some(project_path, paths, count=6, settings=SourceSettings(24.0)):  # noqa: B008
+def label_some(project_path, paths, count=6, settings=NUCLEAR):
     """Returns the places labelled, which alternate between two classes."""
     places = []
     with open_pool(project_path, paths, settings) as (project, pool), Session(project, pool) as run:
@@ -62,7 +63,7 @@ def test_a_renamed_movie_is_known_by_its_pixels(labels, movie, tmp_path):
     with pytest.raises(CellcueError, match="If it has moved"), open_pool(labels, []):
         pass
     assert len(labelled_cells(labels).images) == 6
-    with open_pool(labels, [renamed]) as (project, pool):
+    with open_pool(labels, [renamed], NUCLEAR) as (project, pool):
         assert closed_count(project, pool) == 6
         assert {mark.origin.source for mark in project.marks()} == {"../day 2.tif"}
 
@@ -133,7 +134,10 @@ def test_train_reads_an_export_as_it_reads_the_project(labels, tmp_path, with_vi
     out = tmp_path / "out" / "labels.csv"
     assert export_labels(labels, out, with_vignettes) == 6
     assert "'=b" in out.read_text()
-    direct, exported = load_cells([labels]), load_cells([out], diameter_px=24.0)
+    direct, exported = (
+        load_cells([labels]),
+        load_cells([out], diameter_px=24.0, read_options=NUCLEAR.read_options),
+    )
     assert sorted(direct.labels) == sorted(exported.labels) == ["=b"] * 3 + ["a"] * 3
     assert sorted(map(bytes, direct.vignettes)) == sorted(map(bytes, exported.vignettes))
 

@@ -12,6 +12,7 @@ from cellcue_trainer.active.space import even_sample
 _POOL_SAMPLE_SIZE = 2000
 _POOL_WORTH_LABELS = 400.0
 _SELF_TRAINING_ROUNDS = 3
+_LEAST_REST = 0.02
 # The covariance is shrunk as if by this many cells, scattered evenly with this total variance.
 _PRIOR_CELLS = 30.0
 _PRIOR_VARIANCE = 0.6
@@ -62,7 +63,10 @@ def fit_discriminant(known: np.ndarray, labels: np.ndarray, pool: np.ndarray) ->
     worth = min(1.0, _POOL_WORTH_LABELS / len(sample))
     scatter = scatter + worth * (sample.T @ sample)
     for _ in range(_SELF_TRAINING_ROUNDS):
-        shares = worth * softmax(model.log_odds(sample) / _SELF_TRAINING_TEMPERATURE, axis=1)
+        log_odds = model.log_odds(sample) / _SELF_TRAINING_TEMPERATURE
+        # A class that fills the pool gets a head start, or rare ones would swallow its fringe.
+        rest = 1 - softmax(log_odds, axis=1).mean(axis=0)
+        shares = worth * softmax(log_odds - np.log(rest + _LEAST_REST), axis=1)
         model = _from_moments(
             classes, counts + shares.sum(axis=0), sums + shares.T @ sample, scatter
         )
@@ -71,12 +75,6 @@ def fit_discriminant(known: np.ndarray, labels: np.ndarray, pool: np.ndarray) ->
 
 def predict(model: Classifier, points: np.ndarray) -> np.ndarray:
     return model.classes_[model.predict_proba(points).argmax(axis=1)]
-
-
-def balanced_accuracy(labels: np.ndarray, predicted: np.ndarray) -> float:
-    """The mean recall of the classes in `labels`."""
-    _, class_index, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    return float((np.bincount(class_index, labels == predicted) / counts).mean())
 
 
 def _from_moments(

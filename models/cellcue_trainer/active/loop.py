@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cellcue_trainer.active.default import default
 from cellcue_trainer.active.learner import Learner, fit_discriminant
 from cellcue_trainer.active.situation import Situation, Strategy
 from cellcue_trainer.active.space import fit_space
-from cellcue_trainer.active.strategies import default
 
 QUERIES_PER_CYCLE = 3
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellcue_trainer.active.learner import balanced_accuracy, fit_discriminant, predict
+from cellcue_trainer.active.learner import fit_discriminant, predict
 from cellcue_trainer.active.space import even_sample
+from cellcue_trainer.folds import balanced_accuracy
 
 LOOK_BACK_LABELS = 30
 SETTLED_AGREEMENT = 0.94

@@ -5,7 +5,6 @@ import numpy as np
 from cellcue_trainer.active.coverage import cover
 from cellcue_trainer.active.situation import Situation
 from cellcue_trainer.active.space import chunks, even_sample, squared_distances
-from cellcue_trainer.active.strategies import default
 
 _MAX_EXAMPLES = 150  # Of each kind: the latest.
 _BACKGROUND_CELLS = 200
@@ -20,7 +19,7 @@ def more_like(label: int, situation: Situation, count: int) -> np.ndarray:
     """
     is_example = situation.labels == label
     if not is_example.any():
-        return default(situation, count)
+        return _varied(situation, count)
     examples = situation.known[is_example][-_MAX_EXAMPLES:]
     others = situation.known[~is_example][-_MAX_EXAMPLES:]
     anchors = np.vstack([examples, others, even_sample(situation.pool, _BACKGROUND_CELLS)])
@@ -38,5 +37,9 @@ def more_like(label: int, situation: Situation, count: int) -> np.ndarray:
 def unlike_known(situation: Situation, count: int) -> np.ndarray:
     """Of the cells farthest from all seen so far, those that have company: a class, not a speck."""
     if not len(situation.known):
-        return default(situation, count)
+        return _varied(situation, count)
     return cover(situation, situation.is_odd.astype(np.float32), count)
+
+
+def _varied(situation: Situation, count: int) -> np.ndarray:
+    return cover(situation, np.ones(len(situation.open_rows)), count)

@@ -79,7 +79,7 @@ def make_app(session: Session, training: TrainJob) -> flask.Flask:
     @app.get("/labels.csv")
     def table() -> Any:
         text = io.StringIO(newline="")
-        TableWriter(text, COLUMNS).write(label_rows(project, project.folder))
+        TableWriter(text, COLUMNS).write([COLUMNS, *label_rows(project, project.folder)])
         file = io.BytesIO(text.getvalue().encode())
         return flask.send_file(file, as_attachment=True, download_name=f"{project.path.stem}.csv")
 

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from cellcue.errors import CellcueError
-from cellcue.journal import is_journal
+from cellcue.replay import open_recording
 from cellcue_trainer.labelling import pool_cache
-from cellcue_trainer.labelling.journal_source import JournalSource
+from cellcue_trainer.labelling.daemon_sources import daemon_sources
 from cellcue_trainer.labelling.points import refresh_points
 from cellcue_trainer.labelling.pool import Pool, gather_pool
 from cellcue_trainer.labelling.project import Project
 from cellcue_trainer.labelling.sources import (
-    RecordingSource,
+    FieldSource,
     Source,
     SourceSettings,
     VignetteSource,
@@ -48,7 +48,7 @@ def open_pool(
         }
         if not entries:
             raise CellcueError(f"{project_path} has no images yet: name a recording or a folder.")
-        sources = [_open_source(path, chosen, stack) for path, chosen in entries.items()]
+        sources = [source for entry in entries.items() for source in _open_sources(*entry, stack)]
 
         stored = [dataclasses.asdict(chosen) for chosen in entries.values()]
         key = pool_cache.cache_key(sources, [max_cells, stored])
@@ -63,11 +63,15 @@ def open_pool(
         yield project, pool
 
 
-def _open_source(path: Path, settings: SourceSettings, stack: contextlib.ExitStack) -> Source:
+def _open_sources(
+    path: Path, settings: SourceSettings, stack: contextlib.ExitStack
+) -> list[Source]:
     if not path.exists():
         raise CellcueError(f"{path} does not exist. If it has moved, name it where it is now.")
-    if is_journal(path):
-        return JournalSource(path)
+    if path.is_dir() and (left_by_daemon := daemon_sources(path, settings.diameter_px)):
+        return left_by_daemon
     if looks_like_vignettes(path) if settings.as_vignettes is None else settings.as_vignettes:
-        return VignetteSource(path, settings)
-    return RecordingSource(path, settings, stack)
+        return [VignetteSource(path, settings)]
+    recording = stack.enter_context(open_recording(path, settings.read_options, needs_times=False))
+    names = [(name, seq) for name in recording.positions for seq in range(recording.length(name))]
+    return [FieldSource(path, names, lambda *at: recording.frame(*at).planes, settings.diameter_px)]

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import statistics
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,7 @@ import numpy as np
 from cellcue import limits
 from cellcue.errors import CellcueError
 from cellcue.labels import IMAGE_SUFFIXES, LABELS_FILE, list_vignettes, read_image
-from cellcue.replay import ReadOptions, open_recording
+from cellcue.replay import ReadOptions
 from cellcue.vision.central import central_masks
 from cellcue.vision.diameter import estimate_diameter
 from cellcue.vision.segment import find_nuclei
@@ -103,10 +104,11 @@ class Source(ABC):
         return sorted(filter(Path.is_file, [self.path, *self.path.rglob("*")]))
 
     def centres(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The x and y of each cell."""
+        """The x and y of each cell. A nucleus cut by the edge looks odd, but teaches nothing."""
         if self.has_fields:
             nuclei = find_nuclei(planes[0], self.step_px * DIAMETER_PX)
-            return nuclei.x_px.round(2), nuclei.y_px.round(2)
+            is_whole = ~nuclei.on_edge
+            return nuclei.x_px[is_whole].round(2), nuclei.y_px[is_whole].round(2)
         y_px, x_px = (np.array(planes.shape[1:])[:, np.newaxis] - 1) / 2
         return x_px, y_px
 
@@ -126,26 +128,28 @@ class Source(ABC):
         return None
 
 
-class RecordingSource(Source):
+class FieldSource(Source):
+    """Whole frames, which `read_planes(position, seq)` gives."""
+
     is_to_scale = has_fields = True
 
-    def __init__(self, path: Path, settings: SourceSettings, stack: contextlib.ExitStack) -> None:
-        self.path = path
-        recording = open_recording(path, settings.read_options, needs_times=False)
-        self._recording = stack.enter_context(recording)
-        self._is_tiled = len(recording.positions) < _ENOUGH_POSITIONS
-        self.names = [
-            ImageName(position, seq)
-            for position in recording.positions
-            for seq in range(recording.length(position))
-        ]
-        diameter_px = settings.diameter_px or self._estimate_diameter()
+    def __init__(
+        self,
+        path: Path,
+        names: Iterable[tuple[str, int]],
+        read_planes: Callable[[str, int], np.ndarray],
+        diameter_px: float | None,
+    ) -> None:
+        self.path, self._read_planes = path, read_planes
+        self.names = [ImageName(*name) for name in names]
+        self._is_tiled = len({name.image for name in self.names}) < _ENOUGH_POSITIONS
+        how = "" if diameter_px else " (estimated; --diameter sets it)"
+        diameter_px = diameter_px or self._estimate_diameter()
         self.step_px = diameter_px / DIAMETER_PX
-        how = "" if settings.diameter_px else " (estimated; --diameter sets it)"
         self.description = f"{path}: {len(self.names):,} frames, nuclei of {diameter_px:g} px{how}"
 
     def read(self, name: ImageName) -> np.ndarray:
-        planes = self._recording.frame(*name).planes
+        planes = self._read_planes(*name)
         if planes.dtype.kind == "f" and not (finite := np.isfinite(planes)).all():
             return np.where(finite, planes, np.median(planes[finite]) if finite.any() else 0)
         return planes

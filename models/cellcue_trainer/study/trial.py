@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellcue_trainer.active.learner import Classifier, Learner, balanced_accuracy, predict
+from cellcue_trainer.active.learner import Classifier, Learner, predict
 from cellcue_trainer.active.loop import situation_after
 from cellcue_trainer.active.space import fit_space
 from cellcue_trainer.active.strategies import STRATEGIES, default
+from cellcue_trainer.folds import balanced_accuracy
 from cellcue_trainer.study.learners import make_learner
 from cellcue_trainer.study.protocol import Protocol, Trial
 from cellcue_trainer.study.split import hold_out

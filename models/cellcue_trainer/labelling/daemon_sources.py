@@ -1,16 +1,34 @@
-"""The cells that made a daemon trigger, or nearly so."""
+"""The cells that a daemon left behind: those of its triggers, and of the frames it recorded."""
 
 from pathlib import Path
 
 import numpy as np
 
 from cellcue.errors import CellcueError
-from cellcue.journal import read_journal
+from cellcue.journal import RecordedRun, is_journal, read_journal, recorded_runs
 from cellcue.labels import fit_images
 from cellcue_trainer.cells import CROP_PX, DIAMETER_PX
-from cellcue_trainer.labelling.sources import ImageName, Source
+from cellcue_trainer.labelling.sources import FieldSource, ImageName, Source
 
 _ON_TRIGGER, _ON_CELL = 0, 1
+
+
+def daemon_sources(path: Path, diameter_px: float | None) -> list[Source]:
+    """What a state folder, a journal or a recorded run holds; nothing for any other folder."""
+    sources: list[Source] = [JournalSource(path)] if is_journal(path) else []
+    runs = map(RecordedRun, recorded_runs(path))
+    return sources + [_run_source(run, diameter_px) for run in runs if run.frame_count]
+
+
+def _run_source(run: RecordedRun, diameter_px: float | None) -> Source:
+    """The frames as the daemon saw them, with no more channels than its bundle used."""
+    bundle, settings = run.first_setup()
+    return FieldSource(
+        run.path,
+        run.frame_keys,
+        lambda position, seq: run.frame(position, seq).planes[: bundle.channel_count],
+        diameter_px or settings.diameter,
+    )
 
 
 class JournalSource(Source):
