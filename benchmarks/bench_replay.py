@@ -24,7 +24,7 @@ from cellcue.pipeline import Pipeline
 from cellcue.replay import ReadOptions, open_recording, replay
 from cellcue.replay.output.history import History
 from cellcue.replay.output.part import SUMMARY_FILE, Extras, PartWriter
-from cellcue.replay.output.section import OutlinedFrame, render_section
+from cellcue.replay.output.section import OutlinedFrame, write_section
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import outlined_frame
@@ -82,14 +82,15 @@ def _report_seconds(frames: list[Frame], results: list[FrameResult], scratch: Pa
     writer.finish(hela_folder(), "02", [])
     summary = Summary.model_validate_json((scratch / "part" / SUMMARY_FILE).read_bytes())
 
-    def report() -> str:
-        strips, history = StripCutter(2**30), History()
+    def report() -> None:
+        strips, history = StripCutter(scratch / "spool", 2**30), History()
         for frame, result in zip(frames, results, strict=True):
             strips.add(frame, result)
             history.add(result, result.cells)
             if frame.seq in (0, len(frames) // 2):
                 uri = data_uri(outlined_frame(frame.pixels, result.cells, result.masks), "jpeg")
-        return render_section(summary, history, strips.finish(), OutlinedFrame(0, 0, uri))
+        write_section(scratch / "section", summary, history, strips, OutlinedFrame(0, 0, uri))
+        (scratch / "spool").unlink()
 
     return median_seconds(report, 3)
 

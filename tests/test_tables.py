@@ -26,6 +26,7 @@ def read(tmp_path):
         "sep=;\nPlate 3, Monday\n\nNAME;X (px);notes\n;;\né;1,5;ok\n\nb;\u22122\n;;\n",
         'Name\tX px\n é \t"1,5"\nb\t-2e0',
         "x_px,name,\n1.5,é,\nx_px,name,\n-2,b,\n",
+        "name,x_px\né,1.5\nb,-2\nTotal,-0.5\n",
         "name,x_px\ré,1.5\rb,-2\r",
     ],
 )

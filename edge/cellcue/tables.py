@@ -19,6 +19,7 @@ MAX_TABLE_BYTES = 256 * 2**20
 MAX_LINES_ABOVE_HEADER = 200
 
 _DELIMITERS = ",;\t|"
+_FOOTERS = ("total", "total:", "totals", "grand total")
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
 _PLAIN_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?")
 _GROUP_SPACE = re.compile(r"(?<=\d)[ \u00a0\u202f'\u2019](?=\d{3}(?!\d))")
@@ -101,7 +102,7 @@ def read_table(
     optional: Sequence[str] = (),
     aliases: Mapping[str, str] | None = None,
 ) -> Table:
-    """Read the named columns, whatever the delimiter, letter case, title lines and empty rows.
+    """Read the named columns, whatever the delimiter, letter case, titles, totals or empty rows.
 
     A heading matches a name if their words do, so `X (px)` is `x_px`. `aliases` maps further
     headings to names; a heading that is the name itself wins over them.
@@ -112,15 +113,18 @@ def read_table(
     reader = csv.reader(
         lines[header.line_index :], delimiter=header.delimiter, skipinitialspace=True, strict=True
     )
-    line = header.line_index + 1
+    line, last_first_cell = header.line_index + 1, ""
     try:
         for raw in reader:
             cells = [_as_typed(cell.strip()) for cell in raw]
             if any(cells) and cells != header.cells:
                 table.rows.append(_row(table, line, cells, header))
+                last_first_cell = cells[0]
             line = header.line_index + reader.line_num + 1
     except csv.Error as error:
         raise CellcueError(f"{path} line {line}: {error}. Check its quotation marks.") from error
+    if table.rows and last_first_cell.casefold() in _FOOTERS:
+        table.rows.pop()
     return table
 
 

@@ -60,6 +60,13 @@ def test_the_api_refuses_bad_input_at_once_and_warns_of_lost_frames(tmp_path, mo
         assert [result.seq for result in replay(tmp_path, interval_s=60)] == [0, 1, 3]
 
 
+def test_the_frames_of_a_movie_are_not_taken_for_a_screen(tmp_path, movie):
+    for t in range(3):
+        tifffile.imwrite(tmp_path / f"t{t}.tif", movie[t])
+    with pytest.raises(CellcueError, match="give their folder"):
+        invoke(*tmp_path.iterdir(), "--out", tmp_path / "out")
+
+
 def test_masks_hold_every_cell_under_its_label(replayed):
     out, _ = replayed
     (folder,) = (out / "masks").iterdir()

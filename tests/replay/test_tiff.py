@@ -88,6 +88,17 @@ def test_time_saved_as_z(path):
     assert np.array_equal(pixels(read_all(path, axes="ZYX")[0])[0], noise(6).max(axis=0))
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(
+    ("count", "style"), [(3, {}), (5, {"imagej": True}), (9, {"imagej": True})]
+)
+def test_time_saved_as_colours_or_channels(path, count, style):
+    tifffile.imwrite(path, noise(count), **style)
+    assert np.array_equal(pixels(read_all(path, interval_s=1)[0]), noise(count))
+    with pytest.raises(CellcueError, match="--axes"):
+        read_all(path)
+
+
 def test_interleaved_channels_are_parted_by_axes(path):
     tifffile.imwrite(path, noise(10))
     frames, _ = read_all(path, interval_s=1, axes="TC2YX", channels=2)

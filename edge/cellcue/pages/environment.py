@@ -30,8 +30,13 @@ def render(package: str, template: str, /, **values: Any) -> str:
 
 
 def write_page(path: Path, package: str, template: str, /, **values: Any) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_text(render(package, template, **values), encoding="utf-8")
+    """Written piece by piece, so a value may be an iterator over more than fits in memory."""
+    pieces = environment(package).get_template(template).generate(values)
+    with (
+        atomic_path(path) as scratch,
+        scratch.open("w", encoding="utf-8", errors="replace") as file,
+    ):
+        file.writelines(pieces)
 
 
 def time_unit(seconds: float) -> tuple[str, float]:

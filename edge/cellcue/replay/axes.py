@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellcue.errors import CellcueError
+from cellcue.replay.options import ReadOptions
 from cellcue.replay.readers.stack import Index, Stack
 
 _COLOURS = ("red", "green", "blue", "alpha")
@@ -25,25 +26,25 @@ def size_along(stack: Stack, axis: str) -> int:
     return stack.sizes[stack.axes.index(axis)] if axis in stack.axes else 1
 
 
-def settle_axes(stack: Stack, override: str | None, is_timed: bool, warnings: list[str]) -> Stack:
-    """Return `stack` with each of T, Z, C, P and S once at most, and no other axis.
-
-    `is_timed` says that the user takes it for a movie, which makes time of a lone unknown axis.
-    """
+def settle_axes(
+    stack: Stack, options: ReadOptions, needs_times: bool, warnings: list[str]
+) -> Stack:
+    """Return `stack` with each of T, Z, C, P and S once at most, and no other axis."""
     long_axes = [(a if a in "TZCPS" else "?", size) for a, size in _long_axes(stack)]
     letters, sizes = "".join(a for a, _ in long_axes), tuple(size for _, size in long_axes)
-    if override is not None:
-        letters, sizes = _parse_override(override, letters, sizes, stack)
-    elif "T" not in letters and (unsure := _unsure_axis(letters, stack)):
+    if options.axes is not None:
+        letters, sizes = _parse_override(options.axes, letters, sizes, stack)
+    elif "T" not in letters and (unsure := _unsure_axis(letters, stack, options)):
         count = sizes[letters.index(unsure)]
-        if not (is_timed or stack.interval_s):
+        if needs_times and not (options.interval_s or stack.interval_s):
             raise CellcueError(
                 f"it does not say whether its {count} images are time points or z slices. For a "
                 f"movie give --interval SECONDS; for slices give "
                 f"--axes {letters.replace(unsure, 'Z').replace('S', '')}YX."
             )
-        if unsure == "Z":
-            warnings.append(f"Its {count} z slices are read as time. If they are z, give --axes.")
+        if unsure != "?":
+            stored_as = "z slices" if unsure == "Z" else "channels"
+            warnings.append(f"Its {count} {stored_as} are read as time. If not, give --axes.")
         letters = letters.replace(unsure, "T")
     if "?" in letters or len(set(letters)) < len(letters):
         shown = dataclasses.replace(stack, axes=letters, sizes=sizes)
@@ -96,11 +97,17 @@ def _long_axes(stack: Stack) -> list[tuple[str, int]]:
     return [(axis, size) for axis, size in zip(stack.axes, stack.sizes, strict=True) if size != 1]
 
 
-def _unsure_axis(letters: str, stack: Stack) -> str | None:
+def _unsure_axis(letters: str, stack: Stack, options: ReadOptions) -> str | None:
     """The one axis that could be time."""
-    if letters.count("?") == 1:
-        return "?"
-    return "Z" if stack.z_may_be_time and letters.count("Z") == 1 and "?" not in letters else None
+    if "?" in letters:
+        return "?" if letters.count("?") == 1 else None
+    if not stack.time_may_be_misnamed:
+        return None
+    if letters.count("Z") == 1:
+        return "Z"
+    # tifffile saves a bare (T, H, W) array as channels, or as colours if T is 3 or 4.
+    is_movie = options.interval_s and not options.channels and not any(stack.channels)
+    return "C" if letters == "C" and is_movie else None
 
 
 def _parse_override(text: str, letters: str, sizes: Index, stack: Stack) -> tuple[str, Index]:

@@ -63,11 +63,15 @@ def _warn(warnings: Sequence[str]) -> None:
         print(some_lines([f"Warning: {text}" for text in warnings]), file=sys.stderr)
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def _outcome(summary: Summary, diameter_is_given: bool) -> str:
     facts = [
-        f"{summary.frame_count} frames",
+        _counted(summary.frame_count, "frame"),
         f"{summary.nucleus_count / summary.frame_count:.0f} nuclei a frame",
-        f"{len(summary.triggers)} triggers",
+        _counted(len(summary.triggers), "trigger"),
     ]
     if summary.held_back:
         facts.append(f"{len(summary.held_back)} held back")

@@ -1,10 +1,11 @@
 """What a user can say about a recording that its metadata does not, or has wrong."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cellcue.errors import CellcueError
+
+_MAX_VALUE = 1e7
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class ReadOptions:
             object.__setattr__(self, field, tuple(map(str, several)))
         object.__setattr__(self, "z", str(self.z).lower())
         for option, value in (("interval", self.interval_s), ("pixel-size", self.pixel_size_um)):
-            if value is not None and not 0 < value < math.inf:
-                raise CellcueError(f"--{option} is {value:g}, but must be a number above 0.")
+            if value is not None and not 0 < value < _MAX_VALUE:
+                raise CellcueError(
+                    f"--{option} is {value:g}, but must be between 0 and {_MAX_VALUE:g}."
+                )
         if self.z not in ("max", "mean") and not self.z.isdecimal():
             raise CellcueError(f"--z is {self.z!r}, but must be max, mean or a slice's number.")

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cellcue import limits
 from cellcue.errors import CellcueError
 from cellcue.frame import Frame
 from cellcue.replay.axes import choose_channels, size_along
@@ -31,7 +30,8 @@ class Position:
         self._options = options
         self._needs_times = needs_times
         self._slices = self._choose_slices()
-        self._check_limits()
+        if not 0 < self.frame_count <= MAX_FRAMES:
+            raise CellcueError(f"it has {self.frame_count:,} frames, not 1 to {MAX_FRAMES:,}.")
 
     @functools.cached_property
     def times_s(self) -> np.ndarray:
@@ -101,16 +101,6 @@ class Position:
         if not 1 <= int(z) <= depth:
             raise CellcueError(f"--z is {z}, but its slices are numbered 1 to {depth}.")
         return [int(z) - 1]
-
-    def _check_limits(self) -> None:
-        height, width = self.stack.plane_shape
-        if max(height, width) > limits.MAX_FRAME_SIDE_PX:
-            raise CellcueError(
-                f"its frames are {width} x {height} px, and the limit is "
-                f"{limits.MAX_FRAME_SIDE_PX} px a side: cut it into tiles."
-            )
-        if not 0 < self.frame_count <= MAX_FRAMES:
-            raise CellcueError(f"it has {self.frame_count:,} frames, not 1 to {MAX_FRAMES:,}.")
 
 
 def _positive(value: float | None) -> float | None:

@@ -137,7 +137,7 @@ def open_recording(
     With `needs_times` off, a recording that has no interval gets one of a second.
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
-    label = "array" if path is None else str(path)
+    label = "array" if path is None else readable(path)
     with contextlib.ExitStack() as resources, _about(label):
         if path is None:
             opened = Source("array", [array_stack(source)])
@@ -155,15 +155,20 @@ def recording_name(path: Path) -> str:
     return re.sub(r"(?i)(?<=.)(\.ome)?\.(tiff?|btf|tf8|stk|lsm|png|nd2|czi|lif|zarr)$", "", name)
 
 
+def readable(text: str | Path) -> str:
+    """A file's name may hold bytes that are not text, and that no table or page can take."""
+    return str(text).encode(errors="replace").decode()
+
+
 def distinct(names: Sequence[str]) -> list[str]:
     """Number the names that repeat, in any letter case, and shorten those that are too long."""
-    short = [name[-(limits.MAX_POSITION_NAME_LENGTH - 10) :] for name in names]
+    short = [readable(name)[-(limits.MAX_POSITION_NAME_LENGTH - 10) :] for name in names]
     totals = Counter(name.casefold() for name in short)
-    taken, counters = set(totals), defaultdict(lambda: itertools.count(1))  # type: ignore[var-annotated]
+    counters: dict[str, Iterator[int]] = defaultdict(lambda: itertools.count(1))
 
     def numbered(name: str) -> str:
         candidates = (f"{name}_{number}" for number in counters[name.casefold()])
-        return next(candidate for candidate in candidates if candidate.casefold() not in taken)
+        return next(candidate for candidate in candidates if candidate.casefold() not in totals)
 
     return [name if totals[name.casefold()] == 1 else numbered(name) for name in short]
 
@@ -184,14 +189,13 @@ def _about(label: str) -> Iterator[None]:
 def _positions(
     source: Source, default_name: str, options: ReadOptions, needs_times: bool
 ) -> list[Position]:
-    is_timed = options.interval_s is not None or not needs_times
     stacks: Sequence[Stack] = source.stacks
     if options.positions:  # Leave the others unsettled, as their axes may not fit the options.
         wanted = {name.casefold() for name in options.positions}
         named = [s for s in stacks if wanted & {name.casefold() for name in s.positions}]
         covered = {name.casefold() for stack in named for name in stack.positions}
         stacks = named if wanted <= covered else stacks
-    settled = [settle_axes(stack, options.axes, is_timed, source.warnings) for stack in stacks]
+    settled = [settle_axes(stack, options, needs_times, source.warnings) for stack in stacks]
     count = sum(size_along(stack, "P") for stack in settled)
     if not 0 < count <= limits.MAX_POSITIONS:
         raise CellcueError(f"it has {count:,} positions, not 1 to {limits.MAX_POSITIONS:,}.")

@@ -12,11 +12,12 @@ from cellcue.pages.pictures import data_uri
 from cellcue.replay.output.findings import imaging_warnings
 from cellcue.replay.output.history import History
 from cellcue.replay.output.masks import MaskWriter
-from cellcue.replay.output.section import OutlinedFrame, render_section
+from cellcue.replay.output.section import OutlinedFrame, write_section
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import VideoWriter, outlined_frame
 from cellcue.replay.record import Origin
+from cellcue.replay.recording import readable
 from cellcue.results import CELL_COLUMNS, Cells, FrameResult, Trigger
 from cellcue.tables import TableWriter
 
@@ -58,11 +59,11 @@ class PartWriter:
         self._columns = extras.cell_columns
         self._masks = MaskWriter(folder / MASKS_FOLDER, length) if extras.masks else None
         self._video = VideoWriter(folder / VIDEO_FILE) if extras.video else None
-        self._strips = StripCutter(_STRIP_MEMORY_BYTES // sharers)
+        self._strips = StripCutter(folder / "strips.jsonl", _STRIP_MEMORY_BYTES // sharers)
         self._history = History()
         self._outlined: OutlinedFrame | None = None
         self._diameter_px: float | None = None
-        self._shape = (0, 0)
+        self._shapes: Counter[tuple[int, int]] = Counter()
         self._triggers: list[Trigger] = []
         self._live_ids: list[int] = []
         self._held_back: list[Trigger] = []
@@ -91,7 +92,7 @@ class PartWriter:
         self._live_ids += live_ids
         self._held_back += result.held_back
         self._diameter_px = result.diameter_px or self._diameter_px
-        self._shape = frame.planes[0].shape
+        self._shapes[frame.planes[0].shape] += 1
 
     def release(self) -> None:
         if self._video:
@@ -112,9 +113,9 @@ class PartWriter:
         summary = Summary(
             name=self._name,
             origin=Origin(
-                recording=recording,
+                recording=Path(readable(recording)),
                 position=name_there,
-                shape=self._shape,
+                shape=self._shapes.most_common(1)[0][0],
                 diameter_px=self._diameter_px,
             ),
             frame_count=len(history.times_s),
@@ -122,11 +123,21 @@ class PartWriter:
             triggers=self._triggers,
             live_ids=self._live_ids,
             held_back=self._held_back,
-            warnings=[*warnings, *refusals, *imaging_warnings(history, self._diameter_px)],
+            warnings=[
+                *map(readable, warnings),
+                *refusals,
+                *self._size_warning(),
+                *imaging_warnings(history, self._diameter_px),
+            ],
         )
-        section = render_section(summary, history, self._strips.finish(), self._outlined)
-        (self._folder / SECTION_FILE).write_text(section, encoding="utf-8")
+        write_section(self._folder / SECTION_FILE, summary, history, self._strips, self._outlined)
         (self._folder / SUMMARY_FILE).write_text(summary.model_dump_json(), encoding="utf-8")
+
+    def _size_warning(self) -> list[str]:
+        if len(self._shapes) == 1:
+            return []
+        sizes = " and ".join(f"{width} x {height}" for height, width in list(self._shapes)[:2])
+        return [f"Its frames differ in size ({sizes} px), which breaks tracks."]
 
     def _wants_outline(self, seq: int) -> bool:
         """The middle frame is shown; the first stands in, should the rest be unreadable."""

@@ -133,11 +133,15 @@ def _position_rows(summaries: Sequence[Summary]) -> Iterator[tuple[object, ...]]
         yield s.name, str(s.origin.recording), *counts, diameter_px, " ".join(s.warnings)
 
 
+def _section_lines(folder: Path) -> Iterator[Markup]:
+    with (folder / part.SECTION_FILE).open(encoding="utf-8") as lines:
+        yield from map(Markup, lines)  # They were escaped when they were rendered.
+
+
 def _write_reports(
     out: Path, parts: Sequence[Path], summaries: Sequence[Summary], notes: RunNotes
 ) -> None:
     def write(path: Path, shown: Sequence[int], sections: Sequence[int], links: list[str]) -> None:
-        texts = [(parts[k] / part.SECTION_FILE).read_text(encoding="utf-8") for k in sections]
         write_page(
             path,
             __package__,
@@ -145,7 +149,7 @@ def _write_reports(
             notes=notes,
             is_whole_run=path.parent == out,
             summaries=[summaries[k] for k in shown],
-            sections=[Markup(text) for text in texts],  # Escaped when they were rendered.
+            sections=[_section_lines(parts[k]) for k in sections],
             links=links,
         )
 

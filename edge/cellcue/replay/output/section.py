@@ -1,17 +1,17 @@
 """One position's part of the report."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
-from cellcue.pages import render
+from cellcue.pages import write_page
 from cellcue.pages.charts import Chart, line_chart
 from cellcue.pages.environment import time_unit
 from cellcue.pages.palette import class_colours
 from cellcue.replay.output.findings import drift_px, phase_durations
 from cellcue.replay.output.history import History
-from cellcue.replay.output.strips import Strip
+from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.timeline import timeline
 
@@ -25,9 +25,9 @@ class OutlinedFrame:
     picture_uri: str
 
 
-def render_section(
-    summary: Summary, history: History, strips: Sequence[Strip], outlined: OutlinedFrame
-) -> str:
+def write_section(
+    path: Path, summary: Summary, history: History, cutter: StripCutter, outlined: OutlinedFrame
+) -> None:
     times_s = np.array(history.times_s) - history.times_s[0]
     unit, unit_s = time_unit(times_s[-1])
     colours = class_colours(list(history.counts))
@@ -41,7 +41,8 @@ def render_section(
     others = {name: series for name, series in seen.items() if name != commonest}
     brightness = {"median": np.array(history.brightness)}
     drift = dict(zip("xy", drift_px(history), strict=True))
-    return render(
+    write_page(
+        path,
         __package__,
         "section.html",
         summary=summary,
@@ -49,7 +50,8 @@ def render_section(
         interval_s=np.median(np.diff(times_s)) if len(times_s) > 1 else None,
         colours=colours,
         seen_colours={name: colours[name] for name in seen},
-        strips=strips,
+        strips=cutter.strips(),
+        strip_count=len(cutter.triggers),
         outlined=outlined,
         timeline=timeline(history, summary.triggers, unit, unit_s),
         durations=phase_durations(history),

@@ -1,7 +1,10 @@
 """A picture strip around each trigger, cut while the frames go by."""
 
+import json
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -53,26 +56,30 @@ class _OpenStrip:
         step_s = time_s - self.trigger.time_s - self.tiles[-1][0]
         return len(self.tiles) < self.tile_count and step_s >= _LEAST_STEP_AFTER_S
 
-    def finished(self) -> Strip:
+    def spool_line(self) -> str:
         offsets_s, tiles = zip(*self.tiles, strict=True)
         row = pictures.stretch(np.hstack(tiles), gamma=_GAMMA)
         uri = pictures.data_uri(pictures.resize(row, _TILE_PX * len(tiles)), "jpeg")
-        return Strip(self.trigger, list(offsets_s), uri)
+        return json.dumps([offsets_s, uri]) + "\n"
 
 
 class StripCutter:
-    """Keeps the last few frames of one position, as far as `memory_bytes` allows."""
+    """Keeps the last few frames of one position, as far as `memory_bytes` allows.
 
-    def __init__(self, memory_bytes: int) -> None:
+    Finished strips wait in the file `spool`, so that memory does not grow with the movie.
+    """
+
+    def __init__(self, spool: Path, memory_bytes: int) -> None:
+        self.triggers: list[Trigger] = []
+        self._spool = spool
         self._memory_bytes = memory_bytes
         self._recent: deque[tuple[float, np.ndarray]] = deque()
         self._open: deque[_OpenStrip] = deque()
-        self._strips: list[Strip] = []
 
     def add(self, frame: Frame, result: FrameResult) -> None:
         plane = frame.planes[0]
-        room = MAX_STRIPS - len(self._strips) - len(self._open)
-        for trigger in result.triggers[:room]:
+        for trigger in result.triggers[: MAX_STRIPS - len(self.triggers)]:
+            self.triggers.append(trigger)
             side_px = round(_SIDE_DIAMETERS * (result.diameter_px or _TILE_PX))
             strip = _OpenStrip(trigger, side_px, [], len(self._recent) + 1 + _TILES_AFTER)
             for earlier in self._recent:
@@ -81,11 +88,20 @@ class StripCutter:
         for strip in self._open:
             if strip.wants(frame.time_s):
                 strip.extend(frame.time_s, plane)
-        while self._open and len(self._open[0].tiles) == self._open[0].tile_count:
-            self._strips.append(self._open.popleft().finished())
+        self._store(sum(len(strip.tiles) == strip.tile_count for strip in self._open))
         self._recent.append((frame.time_s, plane))
         while len(self._recent) > min(_FRAMES_BEFORE, self._memory_bytes // frame.pixels.nbytes):
             self._recent.popleft()
 
-    def finish(self) -> list[Strip]:
-        return [*self._strips, *(strip.finished() for strip in self._open)]
+    def strips(self) -> Iterator[Strip]:
+        """The strip of each of `triggers`, once the last frame has been added."""
+        self._store(len(self._open))
+        if self.triggers:
+            with self._spool.open(encoding="ascii") as lines:
+                for trigger, line in zip(self.triggers, lines, strict=True):
+                    yield Strip(trigger, *json.loads(line))
+
+    def _store(self, count: int) -> None:
+        if count:
+            with self._spool.open("a", encoding="ascii") as lines:
+                lines.writelines(self._open.popleft().spool_line() for _ in range(count))

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ import numpy as np
 from cellcue.errors import CellcueError
 from cellcue.replay.readers.arrays import array_stack
 from cellcue.replay.readers.names import Place, natural_key, place_files
-from cellcue.replay.readers.stack import Index, MissingPlaneError, Source, Stack
+from cellcue.replay.readers.stack import Index, MissingPlaneError, Source, Stack, check_plane_shape
 from cellcue.replay.readers.tiff import open_tiff
 
 PLANE_SUFFIXES = (".tif", ".tiff", ".png")
@@ -42,7 +43,10 @@ def plane_files(folder: Path) -> list[Path]:
 
 def open_picture(path: Path, resources: contextlib.ExitStack) -> Source:
     if path.suffix.lower() == ".png":
-        return Source("PNG", [array_stack(imagecodecs.png_decode(path.read_bytes()))])
+        packed = path.read_bytes()
+        if packed[12:16] == b"IHDR":  # A small file can unpack to gigabytes.
+            check_plane_shape(*struct.unpack_from(">II", packed, 16)[::-1])
+        return Source("PNG", [array_stack(imagecodecs.png_decode(packed))])
     return open_tiff(path, resources)
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cellcue.errors import CellcueError
@@ -65,6 +65,22 @@ def find_recordings(paths: Iterable[Path], template: str | None) -> list[Path]:
     return _once_each(found)
 
 
+def check_not_loose_frames(paths: Sequence[Path], is_timed: bool) -> None:
+    """A shell turns `movie/*.tif` into many recordings of one frame, in which nothing divides."""
+    are_pictures = all(path.suffix.lower() in PLANE_SUFFIXES and path.is_file() for path in paths)
+    if not are_pictures or len({path.parent for path in paths}) > 1 or not _are_parts(list(paths)):
+        return
+    try:
+        places = place_files([path.name for path in paths], None).values()
+    except CellcueError:
+        return
+    if len({place.time for place in places if is_timed or not place.guessed_time}) > 1:
+        raise CellcueError(
+            f"{paths[0].name} to {paths[-1].name} look like the frames of one movie: "
+            f"give their folder, {paths[0].absolute().parent}, instead."
+        )
+
+
 def _is_recording(folder: Path, template: str | None) -> bool:
     return is_zarr(folder) or is_ndtiff(folder) or bool(_planes(folder, template))
 
@@ -122,7 +138,7 @@ def _are_parts(files: list[Path]) -> bool:
     except Exception:  # Each is then opened on its own, and reported.
         return False
     axes = {axis for axis, size in zip(layout.axes, layout.sizes, strict=True) if size > 1}
-    if axes <= set("CS") or (axes <= set("CSZ") and not layout.z_may_be_time):
+    if axes <= set("CS") or (axes <= set("CSZ") and not layout.time_may_be_misnamed):
         return True
     with contextlib.suppress(CellcueError):
         places = place_files([path.name for path in files], None).values()

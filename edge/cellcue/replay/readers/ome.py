@@ -71,5 +71,5 @@ def _describe(stack: Stack, image: ElementTree.Element, name: str | None) -> Sta
         pixel_size_um=_length_um(pixels, "PhysicalSizeX"),
         time_s_at=lambda index: times_s.get(key_of(index)),
         stage_um_at=lambda index: stages_um.get(key_of(index)) or stage_um,
-        z_may_be_time=pixels.get("PhysicalSizeZ") is None,
+        time_may_be_misnamed=pixels.get("PhysicalSizeZ") is None,
     )

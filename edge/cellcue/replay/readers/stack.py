@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from cellcue.errors import CellcueError
+from cellcue.limits import MAX_FRAME_SIDE_PX
+
 Index = tuple[int, ...]
 
 _SECONDS_IN = {
@@ -53,7 +56,10 @@ class Stack:
     pixel_size_um: float | None = None
     time_s_at: Callable[[Index], float | None] = _unknown
     stage_um_at: Callable[[Index], tuple[float, float] | None] = _unknown
-    z_may_be_time: bool = False
+    time_may_be_misnamed: bool = False
+
+    def __post_init__(self) -> None:
+        check_plane_shape(*self.plane_shape)
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,14 @@ class Source:
     kind: str
     stacks: Sequence[Stack]
     warnings: list[str] = field(default_factory=list)
+
+
+def check_plane_shape(height: int, width: int) -> None:
+    if max(height, width) > MAX_FRAME_SIDE_PX:
+        raise CellcueError(
+            f"its frames are {width} x {height} px, and the limit is {MAX_FRAME_SIDE_PX} px a "
+            "side: cut it into tiles."
+        )
 
 
 def step_along(axes: str, index: Index, axis: str) -> int:

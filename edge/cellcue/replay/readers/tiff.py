@@ -51,7 +51,11 @@ def open_tiff(path: Path, resources: contextlib.ExitStack) -> Source:
         stack = _joined_stack(series)
     if tiff.is_imagej:
         return Source("ImageJ TIFF", [_with_imagej_metadata(stack, tiff)], warnings)
-    return Source("TIFF", [dataclasses.replace(stack, z_may_be_time=True)], warnings)
+    is_planar = tiff.is_shaped and tiff.pages.first.axes == "SYX" and stack.axes == "S"
+    stack = dataclasses.replace(
+        stack, axes="C" if is_planar else stack.axes, time_may_be_misnamed=True
+    )
+    return Source("TIFF", [stack], warnings)
 
 
 def companions(path: Path) -> set[Path]:
@@ -191,7 +195,7 @@ def _with_imagej_metadata(stack: Stack, tiff: tifffile.TiffFile) -> Stack:
         axes=axes,
         interval_s=seconds(metadata.get("finterval"), str(metadata.get("tunit", "s"))),
         pixel_size_um=micrometres(1 / pixels_a_unit, unit) if pixels_a_unit else None,
-        z_may_be_time=True,
+        time_may_be_misnamed=True,
     )
 
 

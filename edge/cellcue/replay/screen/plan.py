@@ -11,7 +11,7 @@ from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, is_recorded_run
 from cellcue.replay.options import ReadOptions
-from cellcue.replay.recording import distinct, open_recording, recording_name
+from cellcue.replay.recording import distinct, open_recording, readable, recording_name
 from cellcue.replay.screen.jobs import Job, Recipe, Unit
 from cellcue.replay.screen.recorded import run_warnings
 from cellcue.replay.screen.workspace import Workspace
@@ -74,7 +74,7 @@ def _survey(path: Path, recipe: Recipe, plan: Plan) -> dict[str, int]:
         return dict.fromkeys(run.positions, 0) | {run.positions[0]: run.frame_count}
     with open_recording(path, recipe.read_options) as recording:
         plan.descriptions.append(recording.describe())
-        plan.warnings += [f"{path}: {text}" for text in recording.warnings()]
+        plan.warnings += [readable(f"{path}: {text}") for text in recording.warnings()]
         return {name: recording.length(name) for name in recording.positions}
 
 
@@ -98,7 +98,7 @@ def _prefixes(paths: Sequence[Path]) -> list[str]:
 def _name(path: Path, prefix: str, position: str) -> str:
     if not prefix:
         return position
-    return prefix if position == recording_name(path) else f"{prefix}_{position}"
+    return prefix if position == readable(recording_name(path)) else f"{prefix}_{position}"
 
 
 def _state(path: Path) -> object:

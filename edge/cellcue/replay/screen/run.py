@@ -8,7 +8,7 @@ from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, is_recorded_run, recorded_runs
 from cellcue.replay import console
 from cellcue.replay.output.publish import RunNotes, earlier_results, publish
-from cellcue.replay.readers.formats import find_recordings
+from cellcue.replay.readers.formats import check_not_loose_frames, find_recordings
 from cellcue.replay.record import ReplayRecord
 from cellcue.replay.screen.jobs import Recipe
 from cellcue.replay.screen.plan import Plan, plan_jobs
@@ -29,6 +29,7 @@ def replay_to_folder(
     paths: Sequence[Path], out: Path, recipe: Recipe, workers: Workers, overwrite: bool
 ) -> None:
     """Write the results of every recording that can be read, then raise if any could not."""
+    check_not_loose_frames(paths, is_timed=recipe.read_options.interval_s is not None)
     expanded = (run for path in paths for run in recorded_runs(path) or [path])
     recordings = find_recordings(expanded, recipe.read_options.names)
     _check_inputs_are_safe(recordings, out)
