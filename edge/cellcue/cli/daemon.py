@@ -168,12 +168,9 @@ def watch(
 ) -> None:
     """Serve a live web page of a running daemon."""
     from cellcue.client.control import find_daemon
-    from cellcue.service.watch.app import WatchApp
-    from cellcue.web import serve_page
+    from cellcue.service.watch.app import watch
 
-    with serve_page(WatchApp(find_daemon(config, control, keys)), host, port) as page:
-        print(f"Open {page.url} (Ctrl-C stops the page, not the daemon).", flush=True)
-        page.wait()
+    watch(find_daemon(config, control, keys), host, port)
 
 
 @app.command()

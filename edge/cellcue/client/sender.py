@@ -21,6 +21,7 @@ __all__ = ["Client", "Frame", "NoAnswer"]
 _UNSENT_FRAMES = 4
 _UNREAD_RESULTS = 1000
 _FLUSH_ON_CLOSE_MS = 1000
+_CATCH_UP_S = 1.0
 
 
 class NoAnswer(CellcueError):
@@ -45,7 +46,7 @@ class Client:
         self._endpoint_by_monitor: dict[zmq.Socket, str] = {}
         self._connected: set[zmq.Socket] = set()
         self._disconnections = 0
-        self._unread: collections.deque[dict[str, Any]] = collections.deque(maxlen=_UNREAD_RESULTS)
+        self._unread: collections.deque[bytes] = collections.deque(maxlen=_UNREAD_RESULTS)
         try:
             self._results = self._open(zmq.SUB, results, subscribe=b"")
             self._frames = self._open(zmq.PUSH, frames, immediate=1, sndhwm=_UNSENT_FRAMES)
@@ -104,24 +105,25 @@ class Client:
     def receive(self, timeout_s: float = 0.0) -> dict[str, Any] | None:
         """The next result, for any sender's frame, or None if none comes within `timeout_s`."""
         if self._unread:
-            return self._unread.popleft()
+            return msgpack.unpackb(self._unread.popleft())
         if self._results.poll(_milliseconds_until(time.monotonic() + timeout_s)):
-            return self._read_result()
+            return msgpack.unpackb(self._results.recv())
         return None
 
     def process(self, frame: Frame, timeout_s: float = 60.0) -> dict[str, Any]:
         """Send `frame` and return its result, or raise `NoAnswer`. Others wait for `receive`."""
         deadline_s = time.monotonic() + timeout_s
         self.wait_until_ready(timeout_s)
+        self._catch_up()
         disconnections = self._disconnections
         sent = self.send(frame, deadline_s - time.monotonic())
         sockets = [(s, zmq.POLLIN) for s in (self._results, *self._endpoint_by_monitor)]
         while sent and (ready := dict(zmq.zmq_poll(sockets, _milliseconds_until(deadline_s)))):
             if self._results in ready:
-                result = self._read_result()
-                if _answers(result, frame):
+                packed = self._results.recv()
+                if _answers(result := msgpack.unpackb(packed), frame):
                     return result
-                self._unread.append(result)
+                self._unread.append(packed)
             elif not self.connected or self._disconnections != disconnections:
                 break
         raise NoAnswer(
@@ -148,13 +150,18 @@ class Client:
                 return False
         return True
 
-    def _read_result(self) -> dict[str, Any]:
-        return msgpack.unpackb(self._results.recv())
+    def _catch_up(self) -> None:
+        """Take in the waiting results: while their queue is full, the daemon discards new ones."""
+        count, until_s = 0, 0.0
+        while self._results.poll(_milliseconds_until(until_s)):
+            self._unread.append(self._results.recv())
+            if (count := count + 1) == _UNREAD_RESULTS // 2:  # More may be held up on the way.
+                until_s = time.monotonic() + _CATCH_UP_S
 
 
 def _answers(result: dict[str, Any], frame: Frame) -> bool:
     same_run = "run" not in result or result["run"] == str(frame.run)
-    return same_run and (result["position"], result["seq"]) == (frame.position, frame.seq)
+    return same_run and (result["position"], result["seq"]) == (str(frame.position), frame.seq)
 
 
 def _milliseconds_until(deadline_s: float) -> int:

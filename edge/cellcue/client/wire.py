@@ -49,14 +49,14 @@ class BadMessage(CellcueError):
 def frame_header(frame: Frame) -> dict[str, Any]:
     """The first part of a frame's message, in plain Python values."""
     optional = {
-        "run": frame.run,
+        "run": None if frame.run is None else str(frame.run),
         "channels": None if frame.channels is None else list(frame.channels),
         "pixel_size_um": None if frame.pixel_size_um is None else float(frame.pixel_size_um),
         "stage_um": None if frame.stage_um is None else [float(um) for um in frame.stage_um],
     }
     return {
         "v": WIRE_VERSION,
-        "position": frame.position,
+        "position": str(frame.position),
         "seq": int(frame.seq),
         "time_s": float(frame.time_s),
         "shape": list(frame.pixels.shape),
@@ -64,10 +64,11 @@ def frame_header(frame: Frame) -> dict[str, Any]:
     } | {key: value for key, value in optional.items() if value is not None}
 
 
-def encode_frame(frame: Frame) -> tuple[bytes, np.ndarray]:
+def encode_frame(frame: Frame) -> tuple[bytes, memoryview]:
     """The two parts of `frame`'s message. Pixels of a dtype that the wire lacks go as float32."""
     header = frame_header(frame)
-    return msgpack.packb(header), np.ascontiguousarray(frame.pixels, DTYPES[header["dtype"]])
+    pixels = np.ascontiguousarray(frame.pixels, DTYPES[header["dtype"]])
+    return msgpack.packb(header), pixels.data
 
 
 def decode_frame(parts: Sequence[Any]) -> Frame:

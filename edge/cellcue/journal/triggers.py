@@ -92,6 +92,12 @@ class JournalWriter:
         if self._older_bytes + self._volume.size_bytes > self._max_bytes:
             self._retire(self._volume)
 
+    def missing(self, records: Sequence[Record]) -> list[Record]:
+        """Those of a predecessor's last triggers that it did not get to write."""
+        latest = _volumes(self._folder)[-2:] if records else []
+        written = {r.get("id") for volume in latest for r in read_records(volume) if "rule" in r}
+        return [record for record in records if record["id"] not in written]
+
     def sync(self) -> None:
         if self._volume:
             self._volume.sync()

@@ -43,7 +43,7 @@ class Journalling:
         self._backlog = Backlog("journal", _BACKLOG_BYTES)
         self.thread = self._backlog.thread
         self._unwritten: collections.deque[Record] = collections.deque(maxlen=MAX_UNWRITTEN_RECORDS)
-        self._written_id = 0
+        self._written_id = max((fields["id"] for fields in ledger.unjournalled), default=0)
         self._next_sync_s = 0.0
         self._needs_sync = False
         self._lock = threading.Lock()
@@ -56,9 +56,9 @@ class Journalling:
         self.problem: str | None = None
 
     def __enter__(self) -> Self:
-        self._backlog.__enter__()
-        if recovered := self._ledger.unjournalled:
+        if recovered := self._writer.missing(self._ledger.unjournalled):
             self._queue([fields | {"recovered": True} for fields in recovered], None)
+        self._backlog.__enter__()
         return self
 
     def __exit__(self, *exception: object) -> None:

@@ -44,6 +44,7 @@ class Ledger:
     def __init__(self, state_dir: Path, dry_run: bool) -> None:
         self._path = state_dir / "ledger"
         self._dry_run = dry_run
+        self._next_slot = 0
         self.problem: str | None = None
 
     def __enter__(self) -> Self:
@@ -116,7 +117,8 @@ class Ledger:
             )
         slots = np.frombuffer(stored, _SLOT, offset=_SLOT.itemsize)
         used = np.flatnonzero((slots["id"] > 0) & (slots["id"] < _MAX_ID))
-        self._next_slot = (used[slots["id"][used].argmax()] + 1) % len(slots) if used.size else 0
+        if used.size:
+            self._next_slot = int(used[slots["id"][used].argmax()] + 1) % len(slots)
         fired = slots[used]
         rows_by_key = defaultdict(list)
         for row, key in enumerate(fired["key"].tolist()):

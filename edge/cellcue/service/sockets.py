@@ -30,7 +30,7 @@ class Sockets:
     def __init__(self, config: ServeConfig) -> None:
         config.check_sockets()
         self._config = config
-        self._secret, self._clients = read_server_keys(config.keys) if config.keys else (b"", None)
+        self._secret, self._clients = read_server_keys(config.keys) if config.keys else (b"", set())
         self._networks = [ipaddress.ip_network(peer) for peer in (*config.allow, *_THIS_MACHINE)]
         self._refusals = Throttle()
         self._bound: list[zmq.Socket] = []
@@ -103,7 +103,7 @@ class Sockets:
             self._door.close(linger=0)
 
     def _refusal(self, name: str, address: str, key: list[bytes]) -> str | None:
-        if self._clients is not None and not (key and z85.encode(key[0]) in self._clients):
+        if self._secret and not (key and z85.encode(key[0]) in self._clients):
             return f"its key is not in {self._config.keys}"
         if self._config.allow and getattr(self._config, name).startswith("tcp://"):
             peer = ipaddress.ip_address(address)

@@ -52,10 +52,12 @@ def supervise(
     """Return at SIGTERM or Ctrl-C. Raise if a thread has died, so that systemd starts us again."""
     watchdog_s = watchdog_period_s()
     tick_ms = int(1000 * min(_TICK_S, (watchdog_s or _TICK_S * 4) / 4))
-    sources = [(commands.socket, zmq.POLLIN), (alarm.bell.fileno(), zmq.POLLIN)]
+    poller = zmq.Poller()
+    for source in (commands.socket, alarm.bell.fileno()):
+        poller.register(source, zmq.POLLIN)
     link_problem: str | None = ""
     while True:
-        ready = dict(zmq.zmq_poll(sources, tick_ms))
+        ready = dict(poller.poll(tick_ms))
         signals = alarm.bell.recv(256) if alarm.bell.fileno() in ready else b""
         if signal.SIGTERM in signals or signal.SIGINT in signals:
             return
