@@ -83,7 +83,7 @@ def test_line_held_up_on_the_way_does_not_fire_late(link, cable, outcomes):
     link.submit(cue(1, within_s=0.3))
     wait_for(lambda: b"CANCEL" in cable.written)
     with cable.lock:
-        cable.board.run(0.3)
+        cable.board.run(60)
         cable.board.write(cable.written.partition(b"CANCEL")[0].rpartition(b"HELLO")[2])
     assert outcomes.of(1) == "expired"
     assert cable.board.pulses == []

@@ -5,6 +5,7 @@ import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -53,8 +54,8 @@ def test_examples(tmp_path, monkeypatch):
         assert ast.literal_eval(subprocess.check_output(sender, text=True))["status"] == "ok"
 
         monkeypatch.chdir(tmp_path)
-        monkeypatch.setattr("pymmcore_plus.CMMCorePlus.instance", lambda: microscope.core)
-        monkeypatch.setattr(type(microscope.core), "loadSystemConfiguration", lambda *_: None)
+        monkeypatch.setattr("pymmcore_plus.CMMCorePlus", Mock(instance=lambda: microscope.core))
+        microscope.core.loadSystemConfiguration = Mock()
         monkeypatch.setattr("cellcue.client.Client", daemon.client)
         monkeypatch.setattr(
             "cellcue.client.micromanager.experiment.Clock", lambda: microscope.clock

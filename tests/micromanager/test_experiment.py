@@ -1,5 +1,6 @@
 """The adapter on the real pymmcore-plus engine, against a daemon that triggers to a script."""
 
+import _thread
 import json
 import threading
 
@@ -16,6 +17,7 @@ from cellcue.demo.micromanager_devices import SimulatedMicroscope
 from cellcue.errors import CellcueError
 from cellcue.replay import open_recording
 from cellcue.sim import Specimen
+from tests.bridge.cable import wait_for
 
 SURVEY = MDASequence(
     stage_positions=[{"name": "A1", "x": 0, "y": 0, "z": 50}, {"x": 20, "y": 5, "z": 60}],
@@ -39,9 +41,9 @@ class ScriptedDaemon(threading.Thread):
         self.addresses = [f"tcp://127.0.0.1:{port}" for port in ports]
 
     def run(self):
-        self._pub.poll(60_000)
         while not self.stopping.is_set():
-            if self._pull.poll(20):
+            # The subscription is left unread, so this holds from the client's arrival on.
+            if self._pub.poll(20) and self._pull.poll(20):
                 frame = decode_frame(self._pull.recv_multipart())
                 self.frames.append(frame)
                 key = {"position": frame.position, "seq": frame.seq}
@@ -215,3 +217,41 @@ def test_tiles_of_a_grid_are_positions_of_their_own(prepare, daemon):
 def test_bad_plans_are_refused_before_the_run(prepare, options, complaint):
     with pytest.raises(CellcueError, match=complaint):
         prepare(**options)
+
+
+def test_pause_shifts_the_schedule(prepare, microscope):
+    runner = microscope.core.mda
+
+    def resume_much_later():
+        wait_for(runner.is_paused)
+        microscope.clock.idle(1000)
+        runner.set_paused(False)
+
+    def pause():
+        runner.events.frameReady.disconnect(pause)
+        runner.set_paused(True)
+
+    runner.events.frameReady.connect(pause)
+    resuming = threading.Timer(0.5, resume_much_later)
+    runner.events.sequencePauseToggled.connect(lambda paused: paused and resuming.start())
+    prepare().run()
+    resuming.join()
+    assert microscope.shots[4][0] - microscope.shots[2][0] == pytest.approx(100, abs=20)
+
+
+def test_ctrl_c_ends_the_acquisition_before_it_is_raised(daemon, microscope):
+    microscope.core.mda.events.frameReady.connect(lambda: _thread.interrupt_main())
+    survey = MDASequence(time_plan={"interval": 3600, "loops": 2})
+    with Client(*daemon.addresses) as client, pytest.raises(KeyboardInterrupt):
+        Experiment(microscope.core, client, survey, STACK, None).run()
+    assert len(microscope.shots) == 1 and not microscope.core.mda.is_running()
+
+
+def test_failure_to_save_does_not_stop_the_run_but_is_raised_after_it(
+    prepare, microscope, tmp_path
+):
+    microscope.core.mda.events.sequenceStarted.connect(
+        lambda: (next(tmp_path.iterdir()) / "survey").touch()
+    )
+    with pytest.raises(CellcueError, match="6 files were not saved"):
+        prepare(folder=tmp_path).run()

@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-from scipy.signal import fftconvolve
 
 WORKING_SIDE_PX = 768
 LEAST_OVERLAP = 0.2
@@ -47,7 +46,11 @@ def _details(plane: np.ndarray, step: int) -> np.ndarray:
 
 
 def _correlate(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    return fftconvolve(after, before[::-1, ::-1])
+    """The sum of products at every shift, with no shift in the middle."""
+    height, width = (2 * side - 1 for side in before.shape)
+    padded, axes = (cv2.getOptimalDFTSize(height), cv2.getOptimalDFTSize(width)), (0, 1)
+    spectrum = np.fft.rfftn(after, padded, axes) * np.fft.rfftn(before[::-1, ::-1], padded, axes)
+    return np.fft.irfftn(spectrum, padded, axes)[:height, :width]
 
 
 def _vertex(three: np.ndarray) -> float:
