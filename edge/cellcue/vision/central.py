@@ -5,8 +5,11 @@ from collections.abc import Iterable
 import numpy as np
 
 from cellcue.jit import kernel
+from cellcue.vision import measuring as column
+from cellcue.vision.diameter import typical_diameter
 from cellcue.vision.foreground import find_foreground
 from cellcue.vision.measuring import cut_clump
+from cellcue.vision.segment import Nuclei
 from cellcue.vision.smoothing import BLOCK_PX, smooth_plane
 from cellcue.vision.vignettes import normalise_vignettes
 
@@ -41,18 +44,21 @@ def central_masks(images: np.ndarray) -> np.ndarray:
 
 
 def central_diameter(crops: Iterable[np.ndarray]) -> float | None:
-    """The median diameter of the central objects of `(H, W)` crops of any size, if any has one.
+    """The typical diameter of the central objects of `(H, W)` crops of any size, if any has one.
 
-    As for a frame, an object's diameter is that of a disc with the same moments of brightness.
+    It is measured as in a frame, so that a bundle and a recording agree on their scales.
     """
-    diameters_px = []
+    rows = []
     for crop in crops:
         light = np.maximum(normalise_vignettes(crop), 0) * central_masks(crop[None])[0]
         if light.any():
-            places = np.nonzero(light)
-            spread_px2 = np.cov(places, aweights=light[places], bias=True)
-            diameters_px.append(4 * max(np.linalg.det(spread_px2), 0) ** 0.25)
-    return round(float(np.median(diameters_px)), 1) if diameters_px else None
+            y, x = np.nonzero(light)
+            (var_x, cov_xy), (_, var_y) = np.cov([x, y], aweights=light[y, x], bias=True)
+            row = np.zeros(column.COLUMN_COUNT)
+            row[column.AREA], row[column.MASS] = len(x), light.sum()
+            row[column.VAR_X], row[column.COV_XY], row[column.VAR_Y] = var_x, cov_xy, var_y
+            rows.append(row)
+    return typical_diameter(Nuclei((), 0.0, 1, np.array(rows), None))
 
 
 @kernel

@@ -1,5 +1,6 @@
 """The outputs of three convolution layers as features for a forest, pruned by their importance."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,14 @@ DROPPED_BEST = 100
 # The paper grows 1,000 trees here, and 300 elsewhere.
 _TREES_FACTOR = 1000 / TREES
 _INNER_FOLDS = 4
+_RATE = 0.3
+_VIEW_COUNT = 8
+
+
+def _view(vignettes: np.ndarray, index: int) -> np.ndarray:
+    """One of the eight flips and quarter turns."""
+    turned = np.rot90(vignettes, index // 2, axes=(2, 3))
+    return np.ascontiguousarray(turned[..., ::-1] if index % 2 else turned)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,8 +79,14 @@ class PseudoFeatures:
         head = np.zeros((side_px * side_px * LAYERS[-1].width, class_count), np.float32)
         network = network._replace(weights=network.weights._replace(head=head))
         images, targets = self.vignettes[train], self.sample.targets[train]
-        batches = ((images[rows], targets[rows]) for rows in balanced_rows(targets, random))
-        return fit_network(network, batches, self.training_steps).features(self.vignettes)
+        batches = (
+            (_view(images[rows], int(random.integers(_VIEW_COUNT))), targets[rows])
+            for rows in balanced_rows(targets, random)
+        )
+        network = fit_network(network, batches, self.training_steps, _RATE)
+        # Tied to one place in one view, a pseudo-feature is too seldom active for a tree to use.
+        views = (_view(self.vignettes, index) for index in range(_VIEW_COUNT))
+        return functools.reduce(np.add, map(network.features, views)) / _VIEW_COUNT
 
     def _curves(self, split: Split) -> tuple[list[Step], list[Step]]:
         """Both curves of one split. Their scores are those of its test cells alone."""

@@ -45,7 +45,7 @@ class Protocol:
     per_class: int = MOST_PER_CLASS
     trees: int = TREES
     drop_share: float = 0.0
-    cnn_steps: int = 60
+    cnn_steps: int = 80
     slow_us: float | None = None
     seed: int = 0
 
