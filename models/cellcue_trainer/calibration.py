@@ -14,6 +14,11 @@ _WEIGHT_RANGE = (2e-3, 50.0)
 _EQUAL_SAY_STRENGTH = 30
 
 
+def blend(weights: np.ndarray, scores: Sequence[np.ndarray]) -> np.ndarray:
+    """The probabilities that these `(N, classes)` scores give together."""
+    return special.softmax(np.tensordot(weights, np.array(scores), 1), axis=1)
+
+
 def blend_weights(scores: Sequence[np.ndarray], targets: np.ndarray) -> np.ndarray:
     """The weight of each held-out `(N, classes)` score that makes their sum calibrated."""
     cell_weights = balancing_weights(targets)

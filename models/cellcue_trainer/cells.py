@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from cellcue.labels import fit_images
 from cellcue.vision.vignettes import SAME_SCALE_TOLERANCE
@@ -61,12 +62,13 @@ class LabelledCells:
     @cached_property
     def group_numbers(self) -> np.ndarray:
         """Each cell's group. A cell without one is alone, but copies share theirs."""
-        _, numbers = np.unique(self.groups, return_inverse=True)
-        alone = np.asarray(self.groups) == ""
-        numbers[alone] = len(self) + np.flatnonzero(alone)
-        for rows in self.duplicates:
-            numbers[np.isin(numbers, numbers[rows])] = numbers[rows[0]]
-        return numbers
+        _, named = np.unique(self.groups, return_inverse=True)
+        # Cells and named groups are the nodes of one graph.
+        links = [(row, len(self) + named[row]) for row, group in enumerate(self.groups) if group]
+        links += [(rows[0], row) for rows in self.duplicates for row in rows]
+        ends = np.array(links, int).reshape(-1, 2).T
+        graph = sparse.coo_array((np.ones(len(links)), tuple(ends)), shape=(2 * len(self),) * 2)
+        return sparse.csgraph.connected_components(graph, directed=False)[1][: len(self)]
 
     def take(self, rows: np.ndarray) -> Self:
         labels, groups, names = (

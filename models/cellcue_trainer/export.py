@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from cellcue.bundle import Bundle
 from cellcue.bundle.loading import build_bundle, bundle_bytes
@@ -17,6 +16,7 @@ from cellcue.features import extract, find_groups
 from cellcue.files import atomic_path
 from cellcue.toml_file import check
 from cellcue.vision.vignettes import normalise_vignettes
+from cellcue_trainer.calibration import blend
 from cellcue_trainer.heads import DenseHead, Head
 from cellcue_trainer.learned.graphs import networks_graph
 from cellcue_trainer.learned.network import Network
@@ -48,7 +48,7 @@ class TrainedModel:
         if self.networks:
             views = upright_views(normalised)
             scores.append(np.mean([network.scores(views) for network in self.networks], axis=0))
-        return special.softmax(np.tensordot(self.weights, scores, 1), axis=1)
+        return blend(self.weights, scores)
 
 
 def export_bundle(model: TrainedModel, vignettes: np.ndarray, **fields: Any) -> Bundle:

@@ -175,7 +175,7 @@ def _one_spelling(labels: Sequence[str], warnings: list[str]) -> list[str]:
     spellings: dict[str, list[str]] = defaultdict(list)
     for label, _ in Counter(labels).most_common():
         spellings[_tidy(label).casefold()].append(label)
-    chosen = {}
+    chosen: dict[str, str] = {}
     for variants in spellings.values():
         name = _tidy(variants[0])
         if len(name) > MAX_CLASS_NAME_LENGTH or not name.isprintable():

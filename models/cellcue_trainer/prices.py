@@ -1,11 +1,10 @@
 """Which groups are on offer, and what a choice of them costs on the target device."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
-from cellcue import features
 from cellcue.features.costs import Costs, load_costs
-from cellcue.features.table import GROUP_SETS
+from cellcue.features.table import expand_sets
 from cellcue_trainer.settings import LEARNED
 
 # Costs measured at each training would vary, and with them the model that a seed gives.
@@ -15,20 +14,10 @@ _MODEL_US = {"linear": 0.5, "mlp": 1.0, "forest": 20.0}
 _LEARNED_SHARE_A_CHANNEL = 0.2
 
 
-def expand_groups(names: Iterable[str], channel_count: int) -> tuple[list[str], bool]:
-    """The table's groups that `names` stand for, and whether the learned group is among them.
-
-    A set stands for its groups on every channel.
-    """
-    groups, learned = [], False
-    for name in names:
-        if name.casefold() == LEARNED.casefold():
-            learned = True
-        elif members := GROUP_SETS.get(name.casefold()):
-            groups += [features.on_channel(m, c) for c in range(channel_count) for m in members]
-        else:
-            groups += [placed.name for placed in features.find_groups([name])]
-    return list(dict.fromkeys(groups)), learned
+def expand_groups(names: Sequence[str], channel_count: int) -> tuple[list[str], bool]:
+    """The table's groups that `names` stand for, and whether the learned group is among them."""
+    others = [name for name in names if name.strip().casefold() != LEARNED.casefold()]
+    return expand_sets(others, channel_count), len(others) < len(names)
 
 
 class Prices:

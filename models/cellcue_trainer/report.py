@@ -1,22 +1,19 @@
 """The page beside a bundle that says how good it is, and where it errs."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cellcue.bundle.card import card_text
-from cellcue.errors import import_extra
 from cellcue.pages import pictures, write_page
-from cellcue.pages.charts import Chart, Line, line_chart, round_ticks
-from cellcue.pages.palette import class_colours
+from cellcue.pages.charts import Chart, Line, round_ticks
+from cellcue_trainer.class_figures import confusion_counts, roc_curves
 from cellcue_trainer.training import Training
 from cellcue_trainer.validation import Trial
 
 _MISTAKES_SHOWN = 24
 _PICTURE_PX = 128
-_ROC_POINTS = 201
 _KEY = {
     "table groups": "#0072b2",
     "with the learned group": "#e69f00",
@@ -28,9 +25,8 @@ _KEY = {
 
 def write_report(training: Training, path: Path) -> None:
     chosen, classes = training.chosen, training.cells.classes
-    confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(confusion, (chosen.targets, chosen.probabilities.argmax(axis=1)), 1)
-    roc, roc_key = _roc_curves(chosen, classes)
+    confusion = confusion_counts(chosen.targets, chosen.probabilities)
+    roc, roc_key = roc_curves(chosen.targets, chosen.probabilities, classes)
     write_page(
         path,
         "cellcue_trainer",
@@ -41,7 +37,7 @@ def write_report(training: Training, path: Path) -> None:
         accuracy_error=_accuracy_error(confusion),
         frontier=_frontier(training),
         frontier_key=_KEY,
-        confusion=list(zip(classes, confusion.tolist(), strict=True)),
+        confusion=confusion,
         roc=roc,
         roc_key=roc_key,
         importances=sorted(training.importances.items(), key=lambda item: -item[1]),
@@ -96,18 +92,6 @@ def _kind(trial: Trial) -> str:
     if trial.choice.model != "linear":
         return "MLP or forest"
     return "with the learned group" if trial.choice.learned else "table groups"
-
-
-def _roc_curves(trial: Trial, classes: Sequence[str]) -> tuple[Chart, dict[str, str]]:
-    """Each class against the rest, and a key that gives the areas."""
-    metrics = import_extra("sklearn.metrics", "trainer")
-    false_rates = np.linspace(0, 1, _ROC_POINTS)
-    colours, curves, key = class_colours(classes), {}, {}
-    for index in np.unique(trial.targets):
-        false, true, _ = metrics.roc_curve(trial.targets == index, trial.probabilities[:, index])
-        name = f"{classes[index]} ({metrics.auc(false, true):.3f})"
-        curves[name], key[name] = np.interp(false_rates, false, true), colours[classes[index]]
-    return line_chart(false_rates, curves, key, "false positive rate", "true positive rate"), key
 
 
 def _confident_mistakes(training: Training) -> list[dict[str, Any]]:

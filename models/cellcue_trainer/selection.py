@@ -1,12 +1,13 @@
 """Choosing the most accurate groups and model within the budget, and among equals the cheapest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from cellcue.errors import CellcueError
 from cellcue_trainer.folds import balancing_weights
-from cellcue_trainer.prices import Prices
+from cellcue_trainer.prices import Prices, expand_groups
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.validation import Choice, Trial, Validation
 
@@ -15,16 +16,54 @@ EQUAL_WITHIN = 0.005
 _MOST_SETS_TRIED = 16
 
 
+def on_offer(
+    settings: TrainingSettings, prices: Prices, channel_count: int
+) -> tuple[list[str], bool]:
+    """The table's groups that could be chosen, and whether the learned group could."""
+    groups, learned = expand_groups(settings.groups or settings.candidates, channel_count)
+    if settings.model != "auto" and not groups:
+        raise CellcueError(
+            "--model classifies the table's groups, and the learned group has a layer of its own: "
+            "name a further group, or leave --model out."
+        )
+    if settings.groups:
+        return groups, learned
+    if settings.paper_preset:
+        from cellcue_trainer.paper.preset import fast_groups
+
+        return list(fast_groups(groups, prices.costs)), False
+    model = settings.first_model
+    alone_us = {name: prices.total_us([name], 0, model) for name in groups}
+    network_us = prices.total_us([], 1, model) if learned else np.inf
+    least_us = min([*alone_us.values(), network_us if settings.model == "auto" else np.inf])
+    if least_us > settings.budget_us:
+        raise CellcueError(
+            f"The budget is {settings.budget_us:.3g} us a cell, but the cheapest group with its "
+            f"classifier costs {least_us:.3g} us: raise --budget-ms or lower --cells."
+        )
+    affordable = [name for name in groups if alone_us[name] <= settings.budget_us]
+    return affordable, network_us <= settings.budget_us
+
+
+def network_count(
+    chosen: Trial, fold_count: int, prices: Prices, settings: TrainingSettings
+) -> int:
+    """What is left of the budget goes to the other folds' networks, whose mean beats any one."""
+    if not chosen.choice.learned:
+        return 0
+    spare_us = np.inf if settings.groups else settings.budget_us - chosen.cost_us
+    return int(min(fold_count, settings.max_networks, 1 + spare_us / max(prices.network_us, 1e-9)))
+
+
 def choose(
     validation: Validation,
     group_sets: Sequence[tuple[str, ...]],
     learned: bool,
     prices: Prices,
     settings: TrainingSettings,
-    advance: Callable[[float], None],
 ) -> tuple[Trial, list[Trial]]:
     """The chosen trial, and all that were made. Groups are judged by the linear model."""
-    model = "linear" if settings.model == "auto" else settings.model
+    model = settings.first_model
     if settings.groups or settings.paper_preset:
         trials = [validation.trial(Choice(group_sets[0] if group_sets else (), learned, model))]
         chosen = trials[0]
@@ -34,7 +73,6 @@ def choose(
         chosen = cheapest_of_the_best(allowed, max(allowed, key=_fullness))
         if model != chosen.choice.model:
             trials.append(chosen := validation.trial(replace(chosen.choice, model=model)))
-    advance(0.5)
     if settings.model == "auto" and chosen.choice.groups:
         rivals = [replace(chosen.choice, model=rival) for rival in ("mlp", "forest")]
         tried = [
@@ -42,7 +80,6 @@ def choose(
         ]
         chosen = cheapest_of_the_best([chosen, *tried], chosen)
         trials += tried
-    advance(0.5)
     return chosen, trials
 
 
@@ -66,7 +103,7 @@ def _choices(
     group_sets: Sequence[tuple[str, ...]], learned: bool, prices: Prices, settings: TrainingSettings
 ) -> list[Choice]:
     """An even spread of the sets, and the dearest that fits, with the learned group and without."""
-    model = "linear" if settings.model == "auto" else settings.model
+    model = settings.first_model
     spread = np.linspace(0, len(group_sets) - 1, min(len(group_sets), _MOST_SETS_TRIED))
     choices = [Choice((), True)] if learned else []
     for with_learned in dict.fromkeys([False, learned]):

@@ -66,3 +66,8 @@ class TrainingSettings:
     common_share: float = COMMON_SHARE
     notes: tuple[str, ...] = ()
     cache_folder: Path | None = None
+
+    @property
+    def first_model(self) -> str:
+        """The model that must fit the budget, and that others have to beat."""
+        return "linear" if self.model == "auto" else self.model

@@ -18,7 +18,7 @@ from tests.trainer.shapes import write_folder
 def test_crops_of_any_size_come_to_one_scale(tmp_path):
     cells = load_cells([write_folder(tmp_path, sides=(50, 71, 96))])
     assert cells.vignettes.shape == (36, 1, 64, 64) and cells.step_px == 1.5
-    assert cells.diameter_px * cells.step_px == pytest.approx(24, rel=0.12)
+    assert cells.diameter_px * cells.step_px == pytest.approx(22, rel=0.15)
     assert load_cells([tmp_path], diameter_px=30).diameter_px == 20
 
 

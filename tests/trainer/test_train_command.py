@@ -54,5 +54,5 @@ def test_the_paper_preset_gives_a_forest_on_wndcharm_groups(tmp_path):
 def test_a_file_that_is_not_a_bundle_is_never_overwritten(tmp_path):
     (tmp_path / "labels.csv").write_text("path,label\n")
     done = run("cellcue-trainer", "train", tmp_path, "--out", tmp_path / "labels.csv")
-    assert "not a .cue file" in done.stderr
+    assert "is no bundle" in done.stderr
     assert (tmp_path / "labels.csv").read_text() == "path,label\n"

@@ -168,8 +168,15 @@ def train(
 
 def _check_destination(out: Path) -> Path:
     """Fail now rather than after the training, and return the report's path."""
-    if out.exists() and out.suffix.lower() != ".cue":
-        raise CellcueError(f"{out} exists, and is not a .cue file: give --out another name.")
+    from cellcue.bundle.loading import SUFFIX, load_bundle
+
+    if out.suffix.lower() != SUFFIX and out.exists():
+        try:
+            load_bundle(out)
+        except CellcueError as error:
+            raise CellcueError(
+                f"{out} exists and is no bundle: give --out another name."
+            ) from error
     out.parent.mkdir(parents=True, exist_ok=True)
     if not os.access(out.parent, os.W_OK):
         raise CellcueError(f"The folder of {out} cannot be written to: give --out another.")

@@ -1,6 +1,7 @@
 """Endless batches of labelled cells as other cameras, fields and poses would show them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -57,7 +58,10 @@ def varied_copies(
         copies[cell, channel] = cv2.warpAffine(
             vignettes[cell, channel], poses[cell], (side, side), None, flags, cv2.BORDER_REFLECT
         )
-    return _with_flaws(copies, variation, _noise_patterns(vignettes.shape[1:], random), random)
+    # The table's groups measure sharpness, which blurred copies would teach a model to ignore.
+    return _with_flaws(
+        copies, replace(variation, blur=0), _noise_patterns(vignettes.shape[1:], random), random
+    )
 
 
 def _noise_patterns(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:
@@ -77,7 +81,7 @@ def _with_flaws(
 
     for index in some(variation.crowded_share):
         _add_neighbour(batch[index], batch[random.integers(len(batch))], random)
-    for index in some(variation.flawed_share):
+    for index in some(variation.flawed_share if variation.blur else 0):
         _blur(batch[index], random.uniform(0.3, 1) * variation.blur * batch.shape[-1])
     for index in some(variation.flawed_share):
         batch[index] += random.uniform(0, variation.noise) * noise[random.integers(len(noise))]
@@ -107,7 +111,7 @@ def _blur(vignette: np.ndarray, sigma_px: float) -> None:
 
 def _cut_by_frame_edge(vignette: np.ndarray, random: np.random.Generator) -> None:
     lost_px = int(vignette.shape[-1] * random.uniform(0.1, 0.42))
-    np.rot90(vignette, random.integers(4), axes=(1, 2))[:, :lost_px] = 0
+    np.rot90(vignette, int(random.integers(4)), axes=(1, 2))[:, :lost_px] = 0
 
 
 def _varied_poses(

@@ -1,7 +1,7 @@
 """One network a fold: each gives honest scores for its held-out cells, then joins the bundle."""
 
+import threading
 from collections.abc import Callable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -48,12 +48,24 @@ class Committee:
     def _fit_each(
         self, rows: list[np.ndarray], steps: int, rate: float, advance: Callable[[float], None]
     ) -> None:
-        def fit(index: int, _: int) -> None:
+        interrupted = threading.Event()
+
+        def batches(index: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             random = np.random.default_rng([self._settings.seed, index, len(rows[index])])
-            variation = self._settings.variation
-            batches = varied_batches(self._vignettes, self._targets, rows[index], variation, random)
-            counted = _counted(batches, partial(advance, 1 / (steps * len(rows))))
-            self._networks[index] = fit_network(self._networks[index], counted, steps, rate)
+            cells = (self._vignettes, self._targets, rows[index])
+            for batch in varied_batches(*cells, self._settings.variation, random):
+                if interrupted.is_set():
+                    return
+                advance(1 / (steps * len(rows)))
+                yield batch
+
+        def fit(index: int, _: int) -> None:
+            try:
+                network = fit_network(self._networks[index], batches(index), steps, rate)
+            except KeyboardInterrupt:  # It reaches one thread, which then waits for the others.
+                interrupted.set()
+                raise
+            self._networks[index] = network
 
         run_in_chunks(fit, len(rows), 1)
 
@@ -69,11 +81,3 @@ class Committee:
         kernels = (first.reshape(-1, width), *trained.kernels[1:])
         weights = network.weights._replace(kernels=kernels, shifts=trained.shifts)
         return network._replace(weights=weights)
-
-
-def _counted(
-    batches: Iterator[tuple[np.ndarray, np.ndarray]], count: Callable[[], None]
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    for batch in batches:
-        count()
-        yield batch
