@@ -19,7 +19,10 @@ from cellcue.vision.vignettes import cut_vignettes, cuttable, normalise_vignette
 
 def learned_group(entry: LearnedEntry, model: bytes) -> Group:
     graph = Graph(model, entry.size)
-    kernel = (lambda vignettes: graph(upright_views(vignettes))) if entry.upright else graph
+
+    def kernel(vignettes: np.ndarray) -> np.ndarray:
+        return graph(upright_views(vignettes))
+
     description = "Pseudo-features of a small convolutional network."
     return Group(entry.name, (ALL_CHANNELS,), numbered(entry.size), kernel, description)
 

@@ -32,11 +32,10 @@ class GroupEntry(Settings):
 
 
 class LearnedEntry(Settings):
-    """A group computed by an ONNX graph, from the upright view or else from the whole vignette."""
+    """A group that an ONNX graph computes from the upright view."""
 
     name: Name
     size: int = Field(ge=1, le=MAX_FEATURES)
-    upright: bool = True
 
 
 class Card(Settings):

@@ -13,7 +13,7 @@ from cellcue_trainer.learned.network import Network, fit_network, new_network
 from cellcue_trainer.settings import TrainingSettings
 
 _FEWEST_STEPS, _MOST_STEPS = 450, 4000
-_STEPS_PER_ROOT_OF_LABELS = 25
+_STEPS_A_LABEL = 1.2
 _FINISHING_RATE = 0.5
 # A further channel starts weak, so that it does not upset what the first has learnt.
 _NEW_CHANNEL_GAIN = 0.3
@@ -24,7 +24,7 @@ class Committee:
 
     def __init__(self, vignettes: np.ndarray, targets: np.ndarray, settings: TrainingSettings):
         self._vignettes, self._targets, self._settings = vignettes, targets, settings
-        usual_steps = _STEPS_PER_ROOT_OF_LABELS * np.sqrt(len(targets))
+        usual_steps = _STEPS_A_LABEL * len(targets)
         self._steps = settings.steps or int(np.clip(usual_steps, _FEWEST_STEPS, _MOST_STEPS))
         self._networks: list[Network] = []
 

@@ -35,8 +35,7 @@ def _add_network(graph: GraphWriter, network: Network) -> str:
 
 def first_network(bundle: Bundle) -> Network:
     """The first network of the bundle's learned group, without its head."""
-    entries = bundle.manifest.learned_groups
-    if not (entries and entries[0].upright):
+    if not bundle.learned_groups:
         raise CellcueError(f"The bundle {bundle.name} has no learned group to start from.")
     graph = onnx.load_from_string(bundle.members[learned_member(0)]).graph
     constants = {item.name: onnx.numpy_helper.to_array(item) for item in graph.initializer}
