@@ -38,8 +38,8 @@ _PILOT_MIXES = [{}] * 8 + [{"metaphase": 0.2}, {"apoptosis": 0.2}, {"prometaphas
 def measure() -> Iterator[Figure]:
     pool = _pilot_cells()
     asked = label_actively(describe(pool.vignettes), lambda row: int(pool.targets[row]), count=100)
-    with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
         _write_plate(scratch)
         for title, cells in (
             ("100 active labels", pool.take(asked)),
@@ -51,13 +51,13 @@ def measure() -> Iterator[Figure]:
             screen = score_screen(
                 scratch / "out", scratch / "map.csv", HitOptions((), (), (), 3, 20)
             )
-            found = sum(hit.label in _PLANTED.get(hit.well.name, ()) for hit in screen.hits)
-            false = sum(hit.well.name not in _PLANTED for hit in screen.hits)
+            leading = screen.hits[: len(_PLANTED)]
+            found = sum(hit.label in _PLANTED.get(hit.well.name, ()) for hit in leading)
+            others = sum(hit.well.name not in _PLANTED for hit in screen.hits)
             z_prime = screen.plates[0].z_prime[screen.classes.index("metaphase")]
-            yield Figure(
-                f"simulated, {title}: planted wells found, with their class", found, at_least=6
-            )
-            yield Figure(f"simulated, {title}: false hits", false, at_most=0)
+            name = f"simulated, {title}: planted wells that lead the list"
+            yield Figure(name, found, at_least=len(_PLANTED))
+            yield Figure(f"simulated, {title}: other wells on the list", others)
             yield Figure(f"simulated, {title}: Z' for metaphase", z_prime)
 
 

@@ -86,13 +86,13 @@ def score_plate(
 def robust_z_scores(fractions: np.ndarray, negative: np.ndarray, nuclei: np.ndarray) -> np.ndarray:
     """(fraction - the controls' median) / (1.4826 x their median absolute deviation).
 
-    Where most controls are equal, as for a class that they lack, counting noise is the spread.
+    Where most controls are equal, as for a class that they lack, the spread is a well's
+    counting noise, and one nucleus at least.
     """
     controls = fractions[negative]
     spread = stats.median_abs_deviation(controls, axis=0, scale="normal")
-    total = nuclei[negative].sum()
-    share = (nuclei[negative] @ controls + 0.5) / (total + 1)
-    counting_noise = np.sqrt(share * (1 - share) / nuclei[negative].mean())
+    share, count = controls.mean(axis=0), nuclei[negative].mean()
+    counting_noise = np.sqrt(np.maximum(count * share * (1 - share), 1)) / count
     return (fractions - np.median(controls, axis=0)) / np.where(spread > 0, spread, counting_noise)
 
 
