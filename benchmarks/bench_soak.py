@@ -103,7 +103,7 @@ class Soak:
 
     def reload(self) -> None:
         members = dict(load_bundle().members)
-        manifest = json.loads(members[archive.MANIFEST]) | {"format_version": 99}
+        manifest = json.loads(members[archive.MANIFEST]) | {"format": 99}
         newer = archive.pack(members | {archive.MANIFEST: json.dumps(manifest).encode()})
         for packed in (newer, archive.pack(members)[:-1000]):
             (self.folder / "bad.cue").write_bytes(packed)

@@ -4,12 +4,16 @@ import os
 import resource
 import signal
 import socket
+import threading
 
+import numba
 import pytest
 
 from cellcue.client.sender import NoAnswer
 from cellcue.demo.daemon_process import DaemonProcess
+from cellcue.jit import kernel
 from cellcue.journal import RecordedRun, read_journal, recorded_runs
+from cellcue.service.logs import Throttle, daemon_log, log
 from tests.service.support import (
     PATIENCE_S,
     Terminal,
@@ -162,3 +166,30 @@ def test_systemd_hears_of_readiness_a_hung_loop_and_a_dead_thread(tmp_path):
         assert "frame loop thread died" in daemon.log
         with pytest.raises(NoAnswer):
             client.process(poison[3], timeout_s=0.2)
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+def test_a_truncated_kernel_cache_is_compiled_again(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+
+    def double(value):
+        return 2 * value
+
+    assert kernel(double)(2) == 4
+    (cached,) = tmp_path.rglob(f"*.{suffix}")
+    os.truncate(cached, cached.stat().st_size // 2)
+    for cache_hits in (0, 1):
+        restarted = kernel(double)
+        assert restarted(2) == 4
+        assert restarted.stats.cache_hits.total() == cache_hits
+
+
+def test_journald_gets_levels_and_no_second_clock(capfd, monkeypatch):
+    monkeypatch.setattr(threading, "excepthook", threading.excepthook)
+    monkeypatch.setenv("JOURNAL_STREAM", f"{os.fstat(2).st_dev}:{os.fstat(2).st_ino}")
+    with daemon_log():
+        throttle = Throttle()
+        for _ in range(100):
+            throttle.log("Dropped.")
+        log.error("Two\nlines.")
+    assert capfd.readouterr().err == "<4>Dropped.\n<3>Two\n<3>lines.\n"

@@ -12,6 +12,7 @@ import pytest
 import tifffile
 import zmq
 
+from cellcue.bundle import archive, load_bundle
 from cellcue.client.wire import encode_frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
@@ -19,6 +20,7 @@ from cellcue.frame import Frame
 from cellcue.journal import read_journal
 from cellcue.results import CELL_COLUMNS
 from cellcue.service.sockets import MAX_UNREAD_RESULTS
+from cellcue.sim import Specimen
 from tests.service.support import (
     PATIENCE_S,
     Terminal,
@@ -297,3 +299,26 @@ def test_stream_at_a_rate_accounts_for_every_frame(daemon, tmp_path):
 def test_a_second_daemon_on_the_same_state_is_refused(daemon):
     with pytest.raises(CellcueError, match="Another daemon is using"):
         DaemonProcess(state_dir=daemon.state_dir).__enter__()
+
+
+def test_a_bundle_from_a_newer_version_is_refused(daemon, tmp_path):
+    members = dict(load_bundle().members)
+    manifest = json.dumps(json.loads(members[archive.MANIFEST]) | {"format": 99}).encode()
+    (tmp_path / "new.cue").write_bytes(archive.pack(members | {archive.MANIFEST: manifest}))
+    done = run(
+        "cellcue", "reload", "--bundle", "new.cue", "--control", daemon.control, cwd=tmp_path
+    )
+    assert done.returncode == 1
+    assert "format 99" in done.stderr and "keeps its bundle" in done.stderr
+
+
+def test_a_huge_crowded_frame_is_served(client):
+    tile = Specimen(0, (256, 256), 45).frame(0).pixels
+    result = client.process(Frame("huge", 0, 0.0, np.tile(tile, (16, 16))), PATIENCE_S)
+    assert len(result["cells"]["track"]) > 10_000
+
+
+def test_thousands_of_positions_are_served(client):
+    blank = np.zeros((16, 16), np.uint8)
+    results = play(client, [Frame(f"well {n}", 0, 0.0, blank) for n in range(4000)])
+    assert {result["status"] for result in results} == {"ok"}

@@ -80,6 +80,11 @@ class RecordedRun:
         return len(self._steps)
 
     @property
+    def frame_keys(self) -> list[tuple[str, int]]:
+        """Each position and `seq` that `frame` can return, in the order of their arrival."""
+        return list(self._step_by_key)
+
+    @property
     def lost_steps(self) -> int:
         """Frames that were processed but not stored. After one, decisions may differ."""
         return self._steps[-1]["step"] + 1 - len(self._steps)
@@ -118,7 +123,10 @@ class RecordedRun:
 
     @functools.cached_property
     def _step_by_key(self) -> dict[tuple[str, int], Record]:
-        return {(s["frame"]["position"], s["frame"]["seq"]): s for s in reversed(self._steps)}
+        first: dict[tuple[str, int], Record] = {}
+        for step in self._steps:
+            first.setdefault((step["frame"]["position"], step["frame"]["seq"]), step)
+        return first
 
     def _load_setup(self, number: int) -> tuple["Bundle", PipelineSettings]:
         from cellcue.bundle import load_bundle

@@ -43,7 +43,7 @@ function showStatus({ status, controller }) {
   if (!link) showStat("controller", "No controller", controller);
   else if (!link.connected) showStat("controller", "Link down", link.port, "bad");
   else showStat("controller", link.busy ? "Link busy" : "Link up", link.port, link.busy ? "warn" : "good");
-  showStat("frames", frames.ok, age === null ? "frames" : `frames, the last ${span(age)} ago`);
+  showStat("frames", frames.ok, age === null ? "frames" : `frames, last ${span(age)} ago`);
   const lost = frames.dropped + frames.rejected;
   showStat("drops", frames.dropped, `dropped, ${frames.rejected} rejected`, lost ? "warn" : "");
   byId("drops").title = Object.values(status.last_reasons).join("\n");
@@ -100,7 +100,7 @@ function showFrame(frame, colours) {
 function newTile(trigger) {
   const picture = Object.assign(new Image(), { alt: trigger.picture ? "The cell" : "" });
   if (trigger.picture) picture.src = trigger.picture;
-  const when = new Date(trigger.decided_at).toLocaleTimeString();
+  const when = new Date(trigger.decided_at).toLocaleTimeString([], { hour12: false });
   const caption = element(
     "figcaption", "",
     element("strong", "", trigger.rule),
