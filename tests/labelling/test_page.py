@@ -96,6 +96,7 @@ def test_from_an_unlabelled_movie_to_a_bundle(page, url, opened, tmp_path):
     marks = [mark for mark in project.marks() if mark.class_id]
     assert [row["label"] for row in rows] == [CLASSES[true_class(pool, m.place)] for m in marks]
 
+    page.check("#quick")
     page.click("#train")
     shows(page, "#training p", re.compile("Saved as|stopped"))
     assert "Saved as" in page.inner_text("#training"), page.inner_text("#training")

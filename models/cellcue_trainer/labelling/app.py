@@ -42,6 +42,10 @@ class _Named(BaseModel):
     name: str
 
 
+class _Training(BaseModel):
+    quick: bool
+
+
 class _Merge(BaseModel):
     into: _Id
 
@@ -85,8 +89,7 @@ def make_app(session: Session, training: TrainJob) -> flask.Flask:
 
     @app.post("/train")
     def train() -> Any:
-        _body(_FromTab)
-        training.start()
+        training.start(_body(_Training).quick)
         return {}
 
     _add_cell_routes(app, session)

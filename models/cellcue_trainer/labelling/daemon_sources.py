@@ -1,5 +1,6 @@
 """The cells that a daemon left behind: those of its triggers, and of the frames it recorded."""
 
+import contextlib
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, is_journal, read_journal, recorded_runs
 from cellcue.labels import fit_images
 from cellcue_trainer.cells import CROP_PX, DIAMETER_PX
-from cellcue_trainer.labelling.sources import FieldSource, ImageName, Source
+from cellcue_trainer.labelling.sources import FieldSource, ImageName, NoNucleiError, Source
 
 _ON_TRIGGER, _ON_CELL = 0, 1
 
@@ -16,8 +17,11 @@ _ON_TRIGGER, _ON_CELL = 0, 1
 def daemon_sources(path: Path, diameter_px: float | None) -> list[Source]:
     """What a state folder, a journal or a recorded run holds; nothing for any other folder."""
     sources: list[Source] = [JournalSource(path)] if is_journal(path) else []
-    runs = map(RecordedRun, recorded_runs(path))
-    return sources + [_run_source(run, diameter_px) for run in runs if run.frame_count]
+    for run in map(RecordedRun, recorded_runs(path)):
+        # One empty run should not stand in the way of the others.
+        with contextlib.suppress(NoNucleiError):
+            sources += [_run_source(run, diameter_px)] if run.frame_count else []
+    return sources
 
 
 def _run_source(run: RecordedRun, diameter_px: float | None) -> Source:

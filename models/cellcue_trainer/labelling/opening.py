@@ -17,7 +17,7 @@ from cellcue_trainer.labelling.sources import (
     Source,
     SourceSettings,
     VignetteSource,
-    looks_like_vignettes,
+    holds_vignettes,
 )
 
 DEFAULT_POOL_CELLS = 100_000
@@ -70,7 +70,7 @@ def _open_sources(
         raise CellcueError(f"{path} does not exist. If it has moved, name it where it is now.")
     if path.is_dir() and (left_by_daemon := daemon_sources(path, settings.diameter_px)):
         return left_by_daemon
-    if looks_like_vignettes(path) if settings.as_vignettes is None else settings.as_vignettes:
+    if holds_vignettes(path, settings):
         return [VignetteSource(path, settings)]
     recording = stack.enter_context(open_recording(path, settings.read_options, needs_times=False))
     names = [(name, seq) for name in recording.positions for seq in range(recording.length(name))]

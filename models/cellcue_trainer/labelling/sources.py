@@ -32,6 +32,10 @@ _ENOUGH_POSITIONS = 5
 _TILES_A_SIDE = 3
 
 
+class NoNucleiError(CellcueError):
+    """None of the frames tried shows a nucleus."""
+
+
 class ImageName(NamedTuple):
     """A position and a frame number, or a vignette's name and 0."""
 
@@ -168,7 +172,7 @@ class FieldSource(Source):
             if len(estimates) == _FRAMES_FOR_DIAMETER:
                 break
         if not estimates:
-            raise CellcueError(
+            raise NoNucleiError(
                 f"{self.path}: no nuclei found. Check --channel, or give --diameter."
             )
         return round(statistics.median(estimates), 1)
@@ -205,12 +209,16 @@ class VignetteSource(Source):
         return [file.path for file in self.listed.values()]
 
 
-def looks_like_vignettes(path: Path) -> bool:
+def holds_vignettes(path: Path, settings: SourceSettings) -> bool:
     """A CSV file, a folder that has the list of labels, or a folder of small images."""
+    if settings.as_vignettes is not None:
+        return settings.as_vignettes
     if not path.is_dir():
         return path.suffix.lower() in (".csv", ".tsv", ".txt")
     if (path / LABELS_FILE).is_file():
         return True
+    if settings.read_options != ReadOptions():
+        return False
     images = (file for file in path.rglob("[!.]*") if file.suffix.lower() in IMAGE_SUFFIXES)
     for file in itertools.islice(images, _CROPS_FOR_SCALE):
         with contextlib.suppress(CellcueError):

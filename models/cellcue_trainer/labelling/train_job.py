@@ -12,6 +12,7 @@ from typing import Any, Self
 from cellcue.errors import CellcueError
 
 _LINES_KEPT = 40
+_QUICK_OPTIONS = ("--groups", "invariant", "--model", "linear")
 
 
 class TrainJob:
@@ -38,12 +39,13 @@ class TrainJob:
         with self._lock:
             return {"state": self._state, "bundle": str(self._bundle), "log": "".join(self._lines)}
 
-    def start(self) -> None:
+    def start(self, quick: bool) -> None:
         with self._lock:
             if self._state == "running":
                 raise CellcueError("Training is already running.")
             self._bundle = self._free_bundle_path()
             arguments = ["train", str(self._project_path), "--out", str(self._bundle)]
+            arguments += _QUICK_OPTIONS if quick else []
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "cellcue_trainer", *arguments],
                 stdin=subprocess.DEVNULL,

@@ -133,7 +133,7 @@ function commandFor(event) {
 
 document.addEventListener("keydown", (event) => {
   if ($("#editor").open || event.altKey) return;
-  if (event.target.matches("input")) {
+  if (event.target.matches("input:not([type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
@@ -173,7 +173,7 @@ for (const button of document.querySelectorAll("[data-mode]")) {
 $("#skip").onclick = COMMANDS.s;
 $("#undo").onclick = actions.undo;
 $("#outline").onclick = toggleOutline;
-$("#train").onclick = () => change("train");
+$("#train").onclick = () => change("train", { quick: $("#quick").checked });
 
 setInterval(() => document.hidden || refreshSummary(), SUMMARY_EVERY_MS);
 change("cell");
