@@ -4,10 +4,19 @@ from dataclasses import replace
 import pytest
 
 from cellcue.errors import CellcueError
+from cellcue.events.rules import Rule
 from cellcue.results import Trigger
 from cellcue.service.ledger import REMEMBERED_TRIGGERS, Ledger
 
 TRIGGER = Trigger("onset", "Zelle µ" * 28, 100, 1000.0, 7, 50.0, 60.0, 0.9, "plate_parting")
+
+
+def rule(**limits):
+    return Rule(name="onset", event="anaphase_onset", **limits)
+
+
+def is_repeated(ledger, trigger, run="run"):
+    return ledger.objection(trigger, run, rule(), 22.0) == "fired_before_restart"
 
 
 def fire(state_dir, triggers=(TRIGGER,), dry_run=False):
@@ -33,14 +42,32 @@ def fire(state_dir, triggers=(TRIGGER,), dry_run=False):
 def test_the_same_event_is_known_after_a_restart(tmp_path, changes, is_repeat):
     fire(tmp_path)
     with Ledger(tmp_path, dry_run=False) as ledger:
-        assert ledger.fired_before_restart(replace(TRIGGER, **changes), "run", 22.0) == is_repeat
-        assert not ledger.fired_before_restart(TRIGGER, "another run", 22.0)
+        assert is_repeated(ledger, replace(TRIGGER, **changes)) == is_repeat
+        assert not is_repeated(ledger, TRIGGER, "another run")
+
+
+def test_a_rules_limits_count_what_was_fired_before_the_restart(tmp_path):
+    fire(tmp_path)
+    neighbour = replace(TRIGGER, seq=103, time_s=1030.0, x_px=400.0)
+    elsewhere = replace(neighbour, position="other")
+    with Ledger(tmp_path, dry_run=False) as ledger:
+
+        def objections(**limits):
+            return [
+                ledger.objection(t, "run", rule(**limits), 22.0) for t in (neighbour, elsewhere)
+            ]
+
+        assert objections(cooldown_s=31) == ["cooldown_s", None]
+        assert objections(max_per_position=1) == ["max_per_position", None]
+        assert objections(cooldown_s=30, max_per_position=2, max_per_run=2) == [None, None]
+        ledger.note_fired(ledger.new_id(), elsewhere, "run")
+        assert objections(max_per_run=2) == ["max_per_run"] * 2
 
 
 def test_a_dry_run_does_not_use_up_a_trigger(tmp_path):
     fire(tmp_path, dry_run=True)
     with Ledger(tmp_path, dry_run=False) as ledger:
-        assert not ledger.fired_before_restart(TRIGGER, "run", 22.0)
+        assert not is_repeated(ledger, TRIGGER)
 
 
 def test_ids_grow_when_the_clock_steps_back(tmp_path, monkeypatch):
@@ -56,7 +83,7 @@ def test_the_oldest_triggers_make_room(tmp_path):
     fire(tmp_path, far_apart[-1:])
     assert (tmp_path / "ledger").stat().st_size == size_bytes
     with Ledger(tmp_path, dry_run=False) as ledger:
-        known = [ledger.fired_before_restart(far_apart[n], "run", 22.0) for n in (0, 1, 2, -2, -1)]
+        known = [is_repeated(ledger, far_apart[n]) for n in (0, 1, 2, -2, -1)]
     assert known == [False, False, True, True, True]
 
 

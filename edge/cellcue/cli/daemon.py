@@ -59,6 +59,8 @@ def serve(
     """Run the daemon: frames in, results and triggers out."""
     options = {name: value for name, value in locals().items() if value is not False}
     options["allow"] = allow or None
+    if os.name != "posix":
+        raise CellcueError("The daemon needs Linux or macOS. Here, use cellcue replay or stream.")
     # Until the daemon is ready it has nothing to finish, and a compiler cannot be interrupted.
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: os._exit(0))

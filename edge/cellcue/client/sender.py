@@ -63,9 +63,10 @@ class Client:
     def close(self) -> None:
         """Give frames that are on their way a moment to leave, then disconnect."""
         if not self._context.closed:
+            linger_ms = _FLUSH_ON_CLOSE_MS if self.connected else 0
             for socket in (self._frames, self._results):
                 socket.disable_monitor()
-            self._frames.close(linger=_FLUSH_ON_CLOSE_MS if self.connected else 0)
+            self._frames.close(linger_ms)
             self._context.destroy(linger=0)
 
     @property

@@ -19,7 +19,6 @@ from cellcue_bridge.link import Cue, Link
 
 DISARMED = "disarmed"
 STALE = "stale"
-FIRED_BEFORE_RESTART = "fired_before_restart"
 
 
 @dataclass(frozen=True)
@@ -73,8 +72,8 @@ class Dispatcher:
                     vetoes.append(DISARMED)
                 elif time.monotonic() >= deadline_s:
                     vetoes.append(STALE)
-                elif self._ledger.fired_before_restart(trigger, run, radius_px):
-                    vetoes.append(FIRED_BEFORE_RESTART)
+                elif objection := self._ledger.objection(trigger, run, rule, radius_px):
+                    vetoes.append(objection)
                 else:
                     vetoes.append(None)
                     fired_ids.append(new_id := self._ledger.new_id())

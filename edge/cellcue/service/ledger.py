@@ -5,19 +5,22 @@ The file has a fixed size and is overwritten in place, so it still works on a fu
 
 import fcntl
 import hashlib
+import math
 import os
 import struct
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
 from cellcue.errors import CellcueError
+from cellcue.events.rules import Rule
 from cellcue.results import Trigger
 from cellcue.service.logs import log
 
+FIRED_BEFORE_RESTART = "fired_before_restart"
 REMEMBERED_TRIGGERS = 8192
 # One event lasts no longer than this; or it spans two frames, if they are less than an hour apart.
 SAME_EVENT_S = 600.0
@@ -32,9 +35,9 @@ _MAX_ID = 2**52
 _NUMBERS = [(name, "<i8") for name in ("id", "seq", "track")] + [
     (name, "<f8") for name in ("time_s", "x_px", "y_px", "confidence")
 ]
-_TEXTS = [("rule", "S64"), ("position", "S112"), ("evidence", "S16")]
+_TEXTS = [("rule", "S64"), ("position", "S104"), ("evidence", "S16")]
 # 256 bytes, so that no slot straddles two sectors of the disk.
-_SLOT = np.dtype([("key", "<i8"), *_NUMBERS, *_TEXTS])
+_SLOT = np.dtype([("run_key", "<i8"), ("key", "<i8"), *_NUMBERS, *_TEXTS])
 _FILE_BYTES = (1 + REMEMBERED_TRIGGERS) * _SLOT.itemsize
 
 
@@ -68,26 +71,39 @@ class Ledger:
 
     def note_fired(self, trigger_id: int, trigger: Trigger, run: str | None) -> None:
         """Call this before the trigger leaves, so that no kill can come between the two."""
-        fields = trigger.fields(trigger_id)
+        fields, keys = trigger.fields(trigger_id), self._keys(trigger, run)
+        if keys[0] in self._fired_counts:
+            self._fired_counts.update(keys)
         slot = (
-            self._key(trigger, run),
+            *keys,
             *(fields[name] for name, _ in _NUMBERS),
             *(fields[name].encode() for name, _ in _TEXTS),
         )
         self._write(np.array(slot, _SLOT).tobytes(), (1 + self._next_slot) * _SLOT.itemsize)
         self._next_slot = (self._next_slot + 1) % REMEMBERED_TRIGGERS
 
-    def fired_before_restart(self, trigger: Trigger, run: str | None, radius_px: float) -> bool:
-        """Whether an earlier daemon fired this rule for this place and moment of the run."""
-        earlier = self._inherited.get(self._key(trigger, run)) if self._inherited else None
-        if earlier is None:
-            return False
-        frames, seconds = earlier["seq"] - trigger.seq, earlier["time_s"] - trigger.time_s
-        near = np.hypot(earlier["x_px"] - trigger.x_px, earlier["y_px"] - trigger.y_px) <= radius_px
-        window_s = np.where(np.abs(frames) <= 1, ADJACENT_FRAMES_S, SAME_EVENT_S)
-        # Where numbers and times disagree on the order, the sender has started afresh.
-        same_run = np.sign(frames) == np.sign(seconds)
-        return bool((near & same_run & (np.abs(seconds) <= window_s)).any())
+    def objection(
+        self, trigger: Trigger, run: str | None, rule: Rule, radius_px: float
+    ) -> str | None:
+        """Why, given what earlier daemons fired in this run, the trigger must be held back."""
+        run_key, key = self._keys(trigger, run)
+        if run_key not in self._fired_counts:
+            return None
+        if (earlier := self._inherited.get(key)) is not None:
+            frames, seconds = trigger.seq - earlier["seq"], trigger.time_s - earlier["time_s"]
+            # Where numbers and times disagree on the order, the sender has started afresh.
+            same_run = np.sign(frames) == np.sign(seconds)
+            apart_px = np.hypot(earlier["x_px"] - trigger.x_px, earlier["y_px"] - trigger.y_px)
+            window_s = np.where(np.abs(frames) <= 1, ADJACENT_FRAMES_S, SAME_EVENT_S)
+            if (same_run & (apart_px <= radius_px) & (np.abs(seconds) <= window_s)).any():
+                return FIRED_BEFORE_RESTART
+            if (same_run & (np.abs(seconds) < rule.cooldown_s)).any():
+                return "cooldown_s"
+        # Without a run's name, the earlier triggers may be those of another experiment.
+        for cap, counted in (("max_per_position", key), ("max_per_run", run_key)) if run else ():
+            if self._fired_counts[counted] >= (getattr(rule, cap) or math.inf):
+                return cap
+        return None
 
     def note_journalled(self, trigger_id: int) -> None:
         self._set("journalled_id", trigger_id)
@@ -124,6 +140,7 @@ class Ledger:
         for row, key in enumerate(fired["key"].tolist()):
             rows_by_key[key].append(row)
         self._inherited = {key: fired[rows] for key, rows in rows_by_key.items()}
+        self._fired_counts = Counter(fired["run_key"].tolist() + fired["key"].tolist())
         self.was_disarmed = bool(header["disarmed"])
         self.unjournalled = [_fields(s) for s in fired[fired["id"] > header["journalled_id"]]]
         # The clock keeps ids apart when the ledger is new, and the ledger when the clock is wrong.
@@ -135,9 +152,10 @@ class Ledger:
         self._reserved_id = self._last_id + _ID_RESERVE
         self._set("reserved_id", self._reserved_id)
 
-    def _key(self, trigger: Trigger, run: str | None) -> int:
-        text = repr((self._dry_run, run, trigger.position, trigger.rule))
-        return _FIELD.unpack(hashlib.blake2b(text.encode(), digest_size=_FIELD.size).digest())[0]
+    def _keys(self, trigger: Trigger, run: str | None) -> tuple[int, int]:
+        """What the rule's triggers have in common within the run, and within the position."""
+        in_run = (self._dry_run, run, trigger.rule)
+        return _digest(in_run), _digest((*in_run, trigger.position))
 
     def _set(self, name: str, value: int) -> None:
         self._write(_FIELD.pack(value), _offset(name))
@@ -172,6 +190,12 @@ def _open_alone(path: Path) -> int:
             f"Another daemon is using {path.parent}: stop it, or give this one its own --state-dir."
         ) from None
     return file
+
+
+def _digest(values: tuple[object, ...]) -> int:
+    return _FIELD.unpack(hashlib.blake2b(repr(values).encode(), digest_size=_FIELD.size).digest())[
+        0
+    ]
 
 
 def _offset(name: str) -> int:

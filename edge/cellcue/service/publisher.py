@@ -84,10 +84,7 @@ class Publisher:
                 self._latencies_ms.append(latency_ms)
             else:
                 self._last_reasons[status] = known["reason"]
-                line = "Frame %s of %.80r was %s: %s."
-                self._logs[status].log(
-                    line, known["seq"], known["position"], status, known["reason"]
-                )
+                self._logs[status].log("%s was %s: %s.", _subject(known), status, known["reason"])
             if not self._socket.closed:
                 self._socket.send(message)
         return message
@@ -101,3 +98,9 @@ def _outline(arrival: Arrival, result: FrameResult) -> dict[str, Any]:
         "time_s": result.time_s,
         "status": result.status,
     } | {key: value for key, value in optional.items() if value is not None}
+
+
+def _subject(known: dict[str, Any]) -> str:
+    if known["position"] is None or known["seq"] is None:
+        return "A message"
+    return f"Frame {known['seq']} of {known['position'][:80]!r}"
