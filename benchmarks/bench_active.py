@@ -39,13 +39,15 @@ def measure() -> Iterator[Figure]:
     mitocheck = load_set(sets / "mitocheck")
     random_300 = _accuracies(mitocheck, "passive", 300)[300]
     active = _accuracies(mitocheck, "default", 100)
-    paper_300 = _paper_method_at_300(sets / "mitocheck")
+    paper_300, weighted_300 = _paper_method_at_300(sets / "mitocheck")
     yield Figure("mitocheck: 300 random labels", random_300.mean())
     yield Figure("mitocheck: 100 labels by default", active[100].mean(), at_least=random_300.mean())
     lead = active[100] - random_300
     yield Figure("  standard error of the difference", lead.std(ddof=1) / np.sqrt(REPEATS))
     yield Figure("mitocheck: the paper's method, 300 random labels", paper_300)
-    yield Figure("mitocheck: 50 labels by default", active[50].mean(), at_least=paper_300)
+    yield Figure("  with the forest's classes weighted equally", weighted_300)
+    best_300 = max(paper_300, weighted_300)
+    yield Figure("mitocheck: 50 labels by default", active[50].mean(), at_least=best_300)
     for name in ("cellcognition", "roboscope-zeiss"):
         cells = load_set(sets / name)
         yield Figure(f"{name}: 300 random labels", _accuracies(cells, "passive", 300)[300].mean())
@@ -66,16 +68,19 @@ def _accuracies(cells: LabelledSet, strategy: str, labels: int) -> dict[int, np.
     }
 
 
-def _paper_method_at_300(folder: Path) -> float:
+def _paper_method_at_300(folder: Path) -> np.ndarray:
+    """The balanced accuracy of the plain forest, and of one with balanced class weights."""
     cells = load_cells([folder])
     features, labels = paper_features(list(cells.vignettes[:, 0])), cells.targets
     scores = []
     for seed in range(REPEATS):
         is_held = hold_out(labels, cells.group_numbers, seed)
         chosen = np.random.default_rng(seed).permutation(np.flatnonzero(~is_held))[:300]
-        forest = paper_forest(seed).fit(features[chosen], labels[chosen])
-        scores.append(balanced_accuracy(labels[is_held], forest.predict(features[is_held])))
-    return float(np.mean(scores))
+        for weights in (None, "balanced"):
+            forest = paper_forest(seed).set_params(class_weight=weights)
+            forest.fit(features[chosen], labels[chosen])
+            scores.append(balanced_accuracy(labels[is_held], forest.predict(features[is_held])))
+    return np.reshape(scores, (REPEATS, 2)).mean(axis=0)
 
 
 def _plateau_sign(cells: LabelledSet) -> Iterator[Figure]:

@@ -64,7 +64,8 @@ class Database:
 
     def _prepare(self, create: bool) -> None:
         self._connection.execute("PRAGMA foreign_keys = ON")
-        self._connection.execute("PRAGMA synchronous = FULL")
+        # With a rollback journal, only this level keeps the last commit through a power cut.
+        self._connection.execute("PRAGMA synchronous = EXTRA")
         (version,) = self._connection.execute("PRAGMA user_version").fetchone()
         if version > VERSION:
             raise CellcueError(

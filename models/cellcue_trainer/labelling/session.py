@@ -34,11 +34,15 @@ _log = logging.getLogger(__name__)
 
 @dataclass(eq=False)
 class _Desk:
-    """One tab. `answers` counts those given since its queue was chosen."""
+    """One tab. `answers` counts those given since its queue was chosen.
+
+    `put_aside` are the cells that an undo or a click took off the screen; they come back first.
+    """
 
     mode: Mode = field(default_factory=Mode)
     showing: Offer | None = None
     queue: collections.deque[Offer] = field(default_factory=collections.deque)
+    put_aside: list[Offer] = field(default_factory=list)
     answers: int = 0
     is_stale: bool = False
     used_s: float = 0.0
@@ -132,8 +136,8 @@ class Session:
 
     def _interrupt(self, desk: _Desk, offer: Offer) -> dict[str, Any]:
         with self._desk_lock:
-            if desk.showing:
-                desk.queue.appendleft(desk.showing)
+            if desk.showing and desk.showing.reason != "picked":
+                desk.put_aside.append(desk.showing)
         return self._show(desk, offer)
 
     def _advance(self, desk: _Desk) -> dict[str, Any] | None:
@@ -150,8 +154,8 @@ class Session:
         with self._desk_lock:
             desk.showing = None
             on_screen = self._on_screen()
-            while desk.queue and desk.showing is None:
-                offer = desk.queue.popleft()
+            while (desk.put_aside or desk.queue) and desk.showing is None:
+                offer = desk.put_aside.pop() if desk.put_aside else desk.queue.popleft()
                 mark = self.project.mark_at(offer.place)
                 is_open = mark is None or (offer.reason == "doubted" and not mark.is_reviewed)
                 if is_open and offer.place not in on_screen:

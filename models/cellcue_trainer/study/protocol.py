@@ -12,6 +12,7 @@ from cellcue_trainer.active.strategies import PAPER_STRATEGIES, STRATEGIES
 from cellcue_trainer.study.learners import LEARNERS, PAPER_LEARNERS
 
 PAPER_QUERIES = 300
+MAX_REPEATS = 1000
 
 
 class Trial(NamedTuple):
@@ -51,6 +52,10 @@ class Protocol:
         for option, count in counts.items():
             if count < 1:
                 raise CellcueError(f"--{option} is {count}, but must be 1 or more.")
+        if self.repeats > MAX_REPEATS:
+            raise CellcueError(
+                f"--repeats is {self.repeats:,}, but may be {MAX_REPEATS:,} at most."
+            )
         if not 0 < self.label_s < math.inf:
             raise CellcueError(f"--label-seconds is {self.label_s:g}, but must be above 0.")
         if not all(0 < accuracy <= 1 for accuracy in self.accuracies):
