@@ -6,7 +6,7 @@ hypothesis its probability given its rivals, in time proportional to their numbe
 
 import numpy as np
 
-from cellcue.events.evidence import same_chromatin, same_nucleus, sisters
+from cellcue.events.evidence import not_sisters, same_chromatin, same_nucleus, sisters
 from cellcue.events.field import NEIGHBOURS
 from cellcue.events.records import TRACK, unite
 from cellcue.jit import kernel
@@ -29,7 +29,7 @@ _STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the le
 _MISSED_FRAME_ODDS = 2.0
 _PARTED_ODDS = 6.0
 _NEWBORN_ODDS = 8.0
-_MOST_MASS_RATIO = 1.8
+_MOST_MASS_RATIO = 1.5
 _MOST_CENTRE_STEP = 0.7
 _ROUNDS = 12
 
@@ -95,7 +95,7 @@ def propose(
                     division += _PARTED_ODDS
                 elif not np.isnan(track["divided_s"]):
                     division -= _NEWBORN_ODDS
-                odds = np.logaddexp(division, same_chromatin(track, a, b, both, step))
+                odds = np.logaddexp(division, not_sisters(track, a, b, both, step))
                 share = np.exp(division - odds)
                 count = _add(table, count, (index, NONE, row, other), odds - absence, share)
     for row in range(len(seen)):

@@ -7,39 +7,28 @@ import numpy as np
 from cellcue.events.records import variance_along
 from cellcue.jit import kernel
 
-_STEADY_ODDS = 14.0
-_STEADY_MASS = 0.06  # Spreads of log ratios, here and below.
-_STEADY_AREA = 0.12
+# Each explanation has odds for a perfect fit, and the spreads that it tolerates in log ratios.
+_STEADY_ODDS, _STEADY_MASS, _STEADY_AREA = 14.0, 0.06, 0.12
 # A cell that rounds up or spreads out again changes faster in every way.
-_CHANGING_ODDS = 7.5
-_CHANGING_MASS = 0.25
-_CHANGING_AREA = 0.6
+_CHANGING_ODDS, _CHANGING_MASS, _CHANGING_AREA = 8.0, 0.25, 0.6
 _CHANGING_STEP = 3.0
+_SLIP_ODDS, _SLIP_MASS, _SLIP_STRETCH = 13.0, 0.1, 0.25
+_SLIP_STEP = 1.5
+_KNOWN_SLIP_ODDS = 3.0  # The two were seen apart before.
+_FRAGMENTS_ODDS, _FRAGMENTS_MASS = 10.5, 0.15
+_EDGE_SLACK = 4.0  # What the edge of the field cuts off is unknown.
 
-_SLIP_ODDS = 13.0
-_SLIP_MASS = 0.1
-_SLIP_SPREAD = 0.25
-_KNOWN_SLIP_ODDS = 3.0
-
-_DIVISION_ODDS = 12.5
-_SISTER_MASS = 0.25
-_SISTER_AREA = 0.4
-_SISTER_NEAREST = 0.85
-_CLOSE_ODDS = 10.0
-_LEAST_STRETCH = 0.7
-_UNMOVED_ODDS = 4.0
-_FLAT_ODDS = 4.5
-_FLAT_LEAST = 0.2
-_FLAT_MOST = 0.6
-_SISTER_FARTHEST = 1.6
-_SISTER_FARTHEST_SPREAD = 0.25
-_CONDENSED_ODDS = 4.0
-_CONDENSED_LEAST = 0.25
-_CONDENSED_MOST = 0.6
-_MITOTIC_MOTHER_ODDS = 1.5
-_MITOTIC_SISTER_ODDS = 1.5
-_DYING_ODDS = 3.0
-_EDGE_ODDS = 3.0
+# What sets sisters apart from any two fragments. Distances are in diameters.
+_SISTERS_ODDS, _SISTER_MASS, _SISTER_AREA = 3.5, 0.25, 0.4
+_SISTER_NEAREST, _CLOSE_ODDS = 0.85, 10.0
+_SISTER_FARTHEST, _SISTER_FARTHEST_SPREAD = 1.6, 0.25
+_LEAST_STRETCH, _UNMOVED_ODDS = 0.7, 4.0
+# Odds for each unit of a log ratio, the ratio that counts for nothing, and the most that counts.
+_FLAT_ODDS, _FLAT_LEAST, _FLAT_MOST = 3.5, 0.2, 0.6
+_CONDENSED_ODDS, _CONDENSED_LEAST, _CONDENSED_MOST = 3.0, 0.25, 0.6
+# The classifier only tips the balance: many mothers are never seen in mitosis.
+_MITOTIC_MOTHER_ODDS, _MITOTIC_SISTER_ODDS, _DYING_ODDS = 1.5, 1.0, 6.0
+_PIECE_ODDS, _EDGE_ODDS = 8.0, 3.0
 
 
 @kernel
@@ -77,8 +66,7 @@ def _flatness(a: np.void, b: np.void) -> float:
 @kernel
 def same_nucleus(track: np.void, seen: np.void, step: float) -> float:
     distance = _distance(track, seen)
-    # What the edge of the field cuts off is unknown.
-    slack = 4.0 if track["on_edge"] or seen["on_edge"] else 1.0
+    slack = _EDGE_SLACK if track["on_edge"] or seen["on_edge"] else 1.0
     mass = np.log(seen["mass"] / track["mass"]) / slack
     area = np.log(seen["area"] / track["area"]) / slack
     steady = _STEADY_ODDS - _surprise(distance, step)
@@ -93,16 +81,27 @@ def same_chromatin(one: np.void, a: np.void, b: np.void, both: np.void, step: fl
     """One frame's object is the other's `a` and `b`, united in `both`, and nothing has moved."""
     stretch = _stretch(one, a, b, both)
     odds = _SLIP_ODDS + _KNOWN_SLIP_ODDS * (one["absorbed_id"] > 0)
-    odds -= _surprise(_distance(one, both), 1.5 * step) + _surprise(stretch, _SLIP_SPREAD)
+    odds -= _surprise(_distance(one, both), _SLIP_STEP * step) + _surprise(stretch, _SLIP_STRETCH)
     odds -= _surprise(np.log(both["area"] / one["area"]), _CHANGING_AREA)
     return odds - _surprise(np.log(both["mass"] / one["mass"]), _SLIP_MASS)
 
 
 @kernel
+def fragments(whole: np.void, both: np.void, step: float) -> float:
+    """`whole` has come apart into `both` in any way at all, as a dying nucleus does."""
+    odds = _FRAGMENTS_ODDS - _surprise(_distance(whole, both), _CHANGING_STEP * step)
+    return odds - _surprise(np.log(both["mass"] / whole["mass"]), _FRAGMENTS_MASS)
+
+
+@kernel
+def not_sisters(whole: np.void, a: np.void, b: np.void, both: np.void, step: float) -> float:
+    return np.logaddexp(same_chromatin(whole, a, b, both, step), fragments(whole, both, step))
+
+
+@kernel
 def sisters(mother: np.void, a: np.void, b: np.void, both: np.void, step: float) -> float:
     """Sisters share the mother's chromatin equally, lie either side of her, and are condensed."""
-    odds = _DIVISION_ODDS - _surprise(_distance(mother, both), _CHANGING_STEP * step)
-    odds -= _surprise(np.log(both["mass"] / mother["mass"]), _CHANGING_MASS)
+    odds = fragments(mother, both, step) + _SISTERS_ODDS
     odds -= _surprise(np.log(a["mass"] / b["mass"]), _SISTER_MASS)
     odds -= _surprise(np.log(a["area"] / b["area"]), _SISTER_AREA)
     odds -= _surprise(max(_distance(a, b) - _SISTER_FARTHEST, 0.0), _SISTER_FARTHEST_SPREAD)
@@ -113,5 +112,6 @@ def sisters(mother: np.void, a: np.void, b: np.void, both: np.void, step: float)
     odds += _CONDENSED_ODDS * (condensed - _CONDENSED_LEAST)
     odds += _MITOTIC_MOTHER_ODDS * mother["mitotic"]
     odds += _MITOTIC_SISTER_ODDS * (a["mitotic"] + b["mitotic"])
-    odds -= _DYING_ODDS * 2 * mother["resting_dying"]
+    odds -= _PIECE_ODDS * (a["seen_s"] < mother["piece_until_s"] and not mother["plate_frames"])
+    odds -= _DYING_ODDS * mother["resting_dying"]
     return odds - _EDGE_ODDS * (mother["on_edge"] or both["on_edge"])

@@ -10,6 +10,7 @@ from cellcue.jit import kernel
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
 SURE = 0.5
 _ONSET_LASTS_S = 120.0  # Until then, further parting still adds to the same onset's confidence.
+_PIECE_S = 180.0
 _RESTING_MEMORY_S = 6 * 3600.0
 _DYING_MEMORY_S = 3600.0
 # A newborn cannot divide until all three have passed: a time, some frames, and its swelling.
@@ -28,7 +29,7 @@ def _continue(past: np.void, seen: np.void, rows: np.ndarray, row: int) -> None:
     track["var_x"], track["cov_xy"], track["var_y"] = seen["var_x"], seen["cov_xy"], seen["var_y"]
     track["mass"], track["on_edge"], track["seen_s"] = seen["mass"], seen["on_edge"], seen["seen_s"]
     track["mitotic"], track["dying"], track["missed_frames"] = seen["mitotic"], seen["dying"], 0
-    track["clarity"] = seen["clarity"]
+    track["clarity"], track["focus"] = seen["clarity"], seen["focus"]
     faded = past["resting_area"] * np.exp(-elapsed_s / _RESTING_MEMORY_S)
     track["resting_area"] = max(faded, seen["area"])
     share = -np.expm1(-elapsed_s / _DYING_MEMORY_S)
@@ -74,7 +75,7 @@ def _follow_link(
     if np.isnan(track["divided_s"]):
         if onset["confidence"] >= SURE:
             mark_division(track, True)
-        else:
+        elif track["plate_frames"] or track["seen_s"] > track["piece_until_s"]:
             learn_plate(track, elapsed_s)
 
 
@@ -86,6 +87,21 @@ def _follow_merger(a: np.void, b: np.void, seen: np.ndarray, row: int, rows: np.
     track["absorbed_id"], track["absorbed_parent"] = b["id"], b["parent"]
     if np.isnan(track["divided_s"]) and not np.isnan(b["divided_s"]):
         mark_division(track, False)
+
+
+@kernel
+def _follow_break(past: np.void, seen: np.ndarray, row: int, second: int, rows: np.ndarray) -> None:
+    """Both pieces share the past. The heavier keeps the id; the other takes any that it held."""
+    mass = seen[row]["mass"] + seen[second]["mass"]
+    for part in (row, second):
+        _continue(past, seen[part], rows, part)
+        piece = rows[part]
+        piece["resting_area"] = max(past["resting_area"] * piece["mass"] / mass, piece["area"])
+        piece["absorbed_id"] = piece["absorbed_parent"] = 0
+        piece["piece_until_s"] = piece["seen_s"] + _PIECE_S
+    lighter = rows[second if seen[second]["mass"] <= seen[row]["mass"] else row]
+    lighter["id"], lighter["parent"] = past["absorbed_id"], past["absorbed_parent"]
+    lighter["plate_frames"] = 0
 
 
 @kernel
@@ -139,18 +155,6 @@ def carry_over(
                 rows[daughter]["parent"] = tracks[source]["id"]
                 mark_division(rows[daughter], False)
         else:
-            if seen[second]["mass"] > seen[row]["mass"]:
-                row, second = second, row
-            past = tracks[source]
-            for part in (row, second):
-                _continue(past, seen[part], rows, part)
-                share = seen[part]["mass"] / (seen[row]["mass"] + seen[second]["mass"])
-                rows[part]["resting_area"] = max(share * past["resting_area"], seen[part]["area"])
-                rows[part]["absorbed_id"] = rows[part]["absorbed_parent"] = 0
-                sources[part] = source
-            rows[second]["id"], rows[second]["parent"] = (
-                past["absorbed_id"],
-                past["absorbed_parent"],
-            )
-            rows[second]["plate_frames"] = 0
+            _follow_break(tracks[source], seen, row, second, rows)
+            sources[row] = sources[second] = source
     return rows, sources, used, onsets

@@ -2,7 +2,7 @@
 
 A track that holds a thin, steady shape learns the plate's thickness and how much that jitters.
 Anaphase then shows as a sudden thickening beyond the jitter, with no new chromatin and no
-widening. A loss of focus widens the plate as much as it thickens it, so it does not count.
+widening. A loss of focus thickens it too, but also softens the other nuclei of the field.
 Thickness and width are variances.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from cellcue.events.records import variance_along
 from cellcue.jit import kernel
 
-_LEAST_ASPECT = 1.3
+_LEAST_ASPECT = 1.5
 _MOST_THICKNESS = 0.2  # As a standard deviation, in diameters.
 _PLATE_CLARITY = 4.0
 _LEAST_FRAMES = 3
@@ -23,8 +23,9 @@ _LEAST_GROWTH = 0.2
 _SUDDEN_S = 30.0
 _JITTERS = 4.0
 _MOST_JITTER = 0.17
+_GROWTH_PER_BLUR = 3.0
 _FIRST_JITTER = 0.1
-_MOST_MASS_RATIO = 1.25  # More is a neighbour that segmentation has joined to the plate.
+_MOST_MASS_GAIN = 1.25  # More is a neighbour that segmentation has joined to the plate.
 _LEAST_MASS_RATIO = 0.4
 _STEEPNESS = 4.0
 
@@ -50,7 +51,7 @@ def parting_confidence(track: np.void, seen: np.void, elapsed_s: float) -> float
     if track["plate_frames"] < _LEAST_FRAMES or not 0 < elapsed_s <= _LONGEST_INTERVAL_S:
         return 0.0
     mass_ratio = seen["mass"] / track["plate_mass"]
-    if seen["on_edge"] or not _LEAST_MASS_RATIO < mass_ratio < _MOST_MASS_RATIO:
+    if seen["on_edge"] or not _LEAST_MASS_RATIO < mass_ratio < _MOST_MASS_GAIN:
         return 0.0
     thick, wide = _thickness_and_width(seen, track["plate_angle"])
     thick -= max(wide - track["plate_wide"], 0.0)
@@ -58,6 +59,8 @@ def parting_confidence(track: np.void, seen: np.void, elapsed_s: float) -> float
         return 0.0
     jitter = min(track["plate_jitter"], _MOST_JITTER)
     needed = max(_LEAST_GROWTH * max(elapsed_s / _SUDDEN_S, 1.0), _JITTERS * jitter)
+    if seen["focus"] < track["plate_focus"]:
+        needed += _GROWTH_PER_BLUR * np.log(track["plate_focus"] / seen["focus"])
     clear = 1 / (1 + (needed / np.log(thick / track["plate_thick"])) ** _STEEPNESS)
     return clear * (1 - track["resting_dying"])
 
@@ -76,6 +79,9 @@ def learn_plate(track: np.void, elapsed_s: float) -> None:
         track["plate_jitter"] += max(share / 4, 1 / frames) * (deviation - track["plate_jitter"])
     track["plate_thick"] += share * (thick - track["plate_thick"])
     track["plate_wide"] += share * (wide - track["plate_wide"])
+    track["plate_focus"] += share * (track["focus"] - track["plate_focus"])
+    if np.isnan(track["plate_focus"]):
+        track["plate_focus"] = track["focus"]
     # A plate can lose an end to segmentation for a while: its mass is the most seen lately.
     track["plate_mass"] += (share if track["mass"] < track["plate_mass"] else 1.0) * (
         track["mass"] - track["plate_mass"]

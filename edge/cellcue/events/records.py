@@ -2,10 +2,12 @@
 
 import numpy as np
 
+from cellcue.events.field import middle
 from cellcue.jit import kernel
 from cellcue.vision.segment import Nuclei
 
 TYPICAL_AREA = np.pi / 4
+_NUCLEI_TO_JUDGE_FOCUS = 5
 _MITOTIC_WORDS = ("prophase", "metaphase", "anaphase", "telophase", "mitot", "mitosis")
 _DYING_WORDS = ("apopto", "dead", "death", "dying")
 
@@ -15,6 +17,7 @@ TRACK = np.dtype(
         *((name, float) for name in ("x", "y", "area", "mass", "var_x", "cov_xy", "var_y")),
         ("on_edge", bool),
         ("clarity", float),
+        ("focus", float),  # The sharpness of the whole field, or NaN if it has too few nuclei.
         ("mitotic", float),  # The classifier's probabilities; 0 if it has no such class.
         ("dying", float),
         ("seen_s", float),
@@ -23,6 +26,7 @@ TRACK = np.dtype(
         ("parent", int),
         ("absorbed_id", int),  # A neighbour that segmentation has joined to this nucleus.
         ("absorbed_parent", int),
+        ("piece_until_s", float),  # Just after a break, it may be only a piece of a nucleus.
         ("resting_area", float),  # Before the chromatin condensed.
         ("resting_dying", float),
         ("divided_s", float),  # The last anaphase onset in this lineage; NaN once it is long past.
@@ -30,7 +34,10 @@ TRACK = np.dtype(
         ("least_area", float),  # Since then.
         ("parted", bool),  # Its own plate has parted, but it is still one object.
         ("plate_frames", int),  # The rest describes a metaphase plate at rest; see `parting`.
-        *((f"plate_{name}", float) for name in ("mass", "thick", "wide", "jitter", "angle")),
+        *(
+            (f"plate_{name}", float)
+            for name in ("mass", "thick", "wide", "jitter", "angle", "focus")
+        ),
     ],
     align=True,
 )
@@ -57,10 +64,12 @@ def observe(
     seen["mass"] = seen["area"] * nuclei.intensity
     seen["var_x"], seen["cov_xy"], seen["var_y"] = nuclei.spread_px2.T * scale**2
     seen["on_edge"], seen["clarity"] = nuclei.on_edge, nuclei.clarity
+    seen["focus"] = middle(nuclei.sharpness) if len(nuclei) >= _NUCLEI_TO_JUDGE_FOCUS else np.nan
     for field, words in (("mitotic", _MITOTIC_WORDS), ("dying", _DYING_WORDS)):
         named = [any(word in name.lower() for word in words) for name in classes]
         seen[field] = probabilities[:, named].sum(axis=1)
     seen["seen_s"], seen["divided_s"] = time_s, np.nan
+    seen["piece_until_s"] = -np.inf
     seen["resting_area"] = np.maximum(seen["area"], TYPICAL_AREA)
     return seen
 
@@ -86,6 +95,7 @@ def unite(a: np.void, b: np.void, whole: np.void) -> None:
     whole["cov_xy"] = share_a * a["cov_xy"] + share_b * b["cov_xy"] + both * dx * dy
     whole["var_y"] = share_a * a["var_y"] + share_b * b["var_y"] + both * dy * dy
     whole["clarity"] = min(a["clarity"], b["clarity"])
+    whole["focus"] = a["focus"]
     whole["on_edge"] = a["on_edge"] or b["on_edge"]
 
 

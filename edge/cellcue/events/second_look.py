@@ -9,13 +9,12 @@ A broken track is its last `TRACK` in one piece. Its `id` and `absorbed_id` are 
 import numpy as np
 
 from cellcue.events.association import likely_step
-from cellcue.events.evidence import same_chromatin, sisters
+from cellcue.events.evidence import not_sisters, sisters
 from cellcue.events.lineage import SURE, mark_division, note_onset
 from cellcue.events.records import ONSET, TRACK, unite
 from cellcue.jit import kernel
 
 _WATCH_S = 300.0  # And always one frame.
-_RIVAL_ODDS = 11.0  # Of the pieces being two cells that go their own ways.
 
 
 @kernel
@@ -58,7 +57,7 @@ def look_again(
         a, b = rows[first], rows[second]
         unite(a, b, both)
         step = likely_step(whole, time_s, unrest)
-        rival = np.logaddexp(same_chromatin(whole, a, b, both, step), _RIVAL_ODDS)
+        rival = not_sisters(whole, a, b, both, step)
         belief = 1 / (1 + np.exp(rival - sisters(whole, a, b, both, step)))
         if np.isnan(a["divided_s"]) and np.isnan(b["divided_s"]):
             onsets[index]["confidence"] = belief

@@ -15,7 +15,7 @@ _NOISE_SAMPLES = 3000
 _CLIP_SIGMAS = 2.5
 _CLIP_ROUNDS = 12
 # An image without noise still has rounding errors and the far tails of its nuclei.
-_LEAST_NOISE_OF_PEAK = 1e-3
+_LEAST_NOISE_OF_PEAK = 2e-4
 _LEAST_NOISE_OF_LEVEL = 1e-6
 
 

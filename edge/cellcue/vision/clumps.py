@@ -3,7 +3,6 @@
 import numpy as np
 
 from cellcue.jit import kernel
-from cellcue.vision.foreground import FULL_WEIGHT
 from cellcue.vision.splitting import split_clump
 
 LEAST_AREA_SHARE = 0.15  # Of a typical nucleus; an anaphase mass has about a third.
@@ -28,9 +27,9 @@ def cut_clump(
         y, first = runs[run, 0], runs[run, 1]
         for x in range(first, runs[run, 2]):
             box[np.uint64(y - top), np.uint64(x - left)] = weight[np.uint64(y), np.uint64(x)]
-    if _count_holes(runs):
-        _fill_holes(box, weight, top, left, LEAST_AREA_SHARE * np.pi / 4 * diameter_px**2)
     flat = box.reshape(-1)
+    if _count_holes(runs):
+        _fill_holes(flat, box.shape[1], LEAST_AREA_SHARE * np.pi / 4 * diameter_px**2)
     if _is_plainly_one(box, diameter_px):
         parts, count = np.empty(len(flat), np.int32), 1
         for pixel in range(len(flat)):
@@ -56,29 +55,26 @@ def _count_holes(runs: np.ndarray) -> int:
 
 
 @kernel
-def _fill_holes(
-    box: np.ndarray, weight: np.ndarray, top: int, left: int, least_area: float
-) -> None:
-    """Give full weight to nucleoli and the middle of a rosette, unless a nucleus lies in there."""
-    flat, stride = box.reshape(-1), box.shape[1]
-    is_hole = flat == 0
-    pending = np.empty(len(flat), np.int64)
-    is_hole[0], pending[0], count = False, 0, 1
-    while count:
-        count -= 1
-        pixel = pending[count]
-        for step in (-stride, -1, 1, stride):
-            near = pixel + step
-            if 0 <= near < len(flat) and is_hole[near]:
-                is_hole[near], pending[count] = False, near
-                count += 1
-    enclosed = 0
-    for pixel in range(len(flat)):
-        if is_hole[pixel]:
-            enclosed += weight[top + pixel // stride, left + pixel % stride] > 0
-    for pixel in range(len(flat) if enclosed < least_area else 0):
-        if is_hole[pixel]:
-            flat[pixel] = FULL_WEIGHT
+def _fill_holes(flat: np.ndarray, stride: int, largest_px: float) -> None:
+    """Take in nucleoli and the middle of a rosette, but not a gap that could hold a nucleus.
+
+    They get the least weight, so that a small gap between touching nuclei does not join them.
+    """
+    unvisited, region = flat == 0, np.empty(len(flat), np.int64)
+    for seed in range(len(flat)):
+        if not unvisited[seed]:
+            continue
+        unvisited[seed], region[0], done, size = False, seed, 0, 1
+        while done < size:
+            for step in (-stride, -1, 1, stride):
+                near = region[done] + step
+                if 0 <= near < len(flat) and unvisited[near]:
+                    unvisited[near], region[size] = False, near
+                    size += 1
+            done += 1
+        if seed and size < largest_px:  # The first region is the outside.
+            for pixel in region[:size]:
+                flat[pixel] = 1
 
 
 @kernel

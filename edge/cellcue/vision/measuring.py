@@ -6,8 +6,8 @@ from cellcue.jit import kernel
 from cellcue.vision.clumps import LEAST_AREA_SHARE, cut_clump
 
 # Columns of the table of measurements. The place and the variances are weighted by intensity.
-AREA, MASS, X, Y, VAR_X, COV_XY, VAR_Y, ON_EDGE, CLARITY, CLUMP, PART = range(11)
-COLUMN_COUNT = 11
+AREA, MASS, X, Y, VAR_X, COV_XY, VAR_Y, ON_EDGE, CLARITY, SHARPNESS, CLUMP, PART = range(12)
+COLUMN_COUNT = 12
 
 _LEAST_CLARITY = 2.0
 _MOST_OUTSIDE_SHARE = 0.65  # Haze and halos fade out; a nucleus has an edge.
@@ -117,6 +117,7 @@ def measure_clumps(
             if row[AREA] < least_area or not stands_out or count == capacity:
                 continue
             mass = row[MASS]
+            row[SHARPNESS] = step / (mass / row[AREA])
             x, y = row[X] / mass, row[Y] / mass
             row[VAR_X], row[VAR_Y] = row[VAR_X] / mass - x * x, row[VAR_Y] / mass - y * y
             row[COV_XY] = row[COV_XY] / mass - x * y

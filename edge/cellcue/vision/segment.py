@@ -66,6 +66,11 @@ class Nuclei:
         """How far each stands out from the noise and the clutter; 2 is barely."""
         return self._table[:, column.CLARITY]
 
+    @property
+    def sharpness(self) -> np.ndarray:
+        """The step at each one's edge, over its intensity. It falls with a loss of focus."""
+        return self._table[:, column.SHARPNESS]
+
     def masks(self) -> np.ndarray:
         """An int32 image with `k + 1` on the pixels of nucleus `k`."""
         masks = np.zeros(self.shape, np.int32)

@@ -13,7 +13,7 @@ from cellcue.vision.foreground import FULL_WEIGHT, find_root
 # Two summits are one nucleus if the pass between them is at least this share of the lower one.
 _PASS_SHARE = 0.7
 _STRAIGHT_STEP, _DIAGONAL_STEP = 5, 7
-_STEP_TOLL = 50.0  # Added to every weight, so that a wide, flat valley is not free.
+_STEP_TOLL = 50  # Added to every weight, so that a wide, flat valley is not free.
 _LEAST_SUMMIT_DIAMETERS = 0.15
 # Closer summits are chromosomes of one prometaphase, or sisters that have barely parted.
 _LEAST_SPACING_DIAMETERS = 0.5
@@ -26,7 +26,7 @@ def _sweep_depths(weight: np.ndarray, pixels: np.ndarray, stride: int, depth: np
     along = 1 if stride > 0 else -1
     for index in range(len(pixels)):
         pixel = pixels[index if stride > 0 else len(pixels) - 1 - index]
-        cost = np.int64(weight[np.uint64(pixel)]) + int(_STEP_TOLL)
+        cost = np.int64(weight[np.uint64(pixel)]) + _STEP_TOLL
         behind = pixel - stride
         straight = min(depth[np.uint64(pixel - along)], depth[np.uint64(behind)])
         diagonal = min(depth[np.uint64(behind - 1)], depth[np.uint64(behind + 1)])
