@@ -57,7 +57,11 @@ def label(
     project_path, paths = _find_project(project_path, paths)
     with contextlib.ExitStack() as stack:
         columns = SpinnerColumn(), TextColumn("Finding cells: {task.completed:,}")
-        with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
+        console = Console(stderr=True)
+        progress = Progress(
+            *columns, console=console, transient=True, disable=not console.is_terminal
+        )
+        with progress:
             task = progress.add_task("", total=None)
             project, pool = stack.enter_context(
                 open_pool(

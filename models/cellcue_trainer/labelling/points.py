@@ -73,16 +73,21 @@ def import_labels(project: Project, pool: Pool) -> int:
     """Adopt the labels that vignette files came with, where the project has none. Counts them."""
     answered = {mark.place.digest for mark in project.marks()}
     count = 0
+    label_of = {
+        entry: source.listed[entry.name].label
+        for entry in pool.images
+        if isinstance(source := pool.sources[entry.source], VignetteSource)
+        and entry.digest not in answered
+    }
     with project.transaction(write=True):
-        for entry in pool.images:
-            source = pool.sources[entry.source]
-            if not isinstance(source, VignetteSource) or entry.digest in answered:
-                continue
-            label = source.listed[entry.name].label
+        class_ids = {
+            name: project.class_named(name) for name in sorted({*label_of.values()} - {""})
+        }
+        for entry, label in label_of.items():
             if label and (image := open_image(pool, entry.digest)):
                 place = pool.place(entry.start)
                 project.keep_point(place, *cut_point(project, image, place))
-                project.mark(place, project.class_named(label), "imported")
+                project.mark(place, class_ids[label], "imported")
                 count += 1
     return count
 

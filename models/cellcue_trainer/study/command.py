@@ -5,8 +5,6 @@ from pathlib import Path
 
 import joblib
 import pandas as pd
-from rich.console import Console
-from rich.progress import track
 
 from cellcue.errors import CellcueError
 from cellcue.files import atomic_path
@@ -14,6 +12,7 @@ from cellcue.pages import write_page
 from cellcue.tables import write_table
 from cellcue_trainer.active.features import describe
 from cellcue_trainer.label_sources import load_cells
+from cellcue_trainer.progress import stage_progress
 from cellcue_trainer.study import plots
 from cellcue_trainer.study.protocol import Protocol
 from cellcue_trainer.study.summary import mean_curves, summarise
@@ -45,12 +44,12 @@ def study(path: Path, out: Path, protocol: Protocol, jobs: int) -> None:
     cells = load_set(path)
     out.mkdir(parents=True, exist_ok=True)
     points: list[CurvePoint] = []
-    curves, count = run_trials(cells, protocol, jobs), len(list(protocol.trials()))
+    share = 1 / len(list(protocol.trials()))
     try:
-        for curve in track(
-            curves, "Labelling", count, console=Console(stderr=True), transient=True
-        ):
-            points += curve
+        with stage_progress() as advance:
+            for curve in run_trials(cells, protocol, jobs):
+                points += curve
+                advance("Replaying labelling", share)
     finally:
         if points:  # Hours of work survive a Ctrl-C.
             write_table(out / "curves.csv", CurvePoint._fields, points)
