@@ -1,5 +1,8 @@
 import os
 import re
+import socket
+import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +20,18 @@ def test_the_demo_catches_the_divisions_and_leaves_nothing_behind(tmp_path):
     assert printed > 15
     assert f"gave {printed} pulses for {printed} triggers" in done.stdout
     assert "Frame to pulse latency" in done.stdout
+    assert not list(tmp_path.glob("cellcue*"))
+
+
+def test_a_demo_that_is_ended_stops_its_daemon(tmp_path):
+    command = [sys.executable, "-m", "cellcue", "demo"]
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as demo:
+        started = next(line for line in demo.stdout if line.startswith("Frames go to"))
+        demo.terminate()
+        assert demo.wait(60) != 0
+    with pytest.raises(ConnectionRefusedError):
+        socket.create_connection(("127.0.0.1", int(re.search(r":(\d+),", started)[1])))
     assert not list(tmp_path.glob("cellcue*"))
 
 

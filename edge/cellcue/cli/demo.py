@@ -1,3 +1,4 @@
+import signal
 from typing import Annotated
 
 import typer
@@ -22,4 +23,6 @@ def demo(
     else:
         from cellcue.demo.divisions import run_demo
 
+    # Ended like Ctrl-C, so that the daemon is stopped and its folder removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     raise typer.Exit(0 if run_demo() else 1)
