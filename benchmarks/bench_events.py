@@ -7,6 +7,7 @@ import numpy as np
 import tifffile
 
 from benchmarks.figures import Figure, data_folder
+from benchmarks.movies import HELA_INTERVAL_S, planes_of
 from cellcue.bundle import load_bundle
 from cellcue.config import PipelineSettings
 from cellcue.events.rules import Rule
@@ -20,17 +21,13 @@ from cellcue.scoring.events import Event, Tolerance, match_events
 from cellcue.sim import Specimen
 from cellcue.vision.diameter import AutoDiameter
 
-HELA_INTERVAL_S, HELA_OFFSET = 1800.0, 32768
+HELA_OFFSET = 32768
 # Model-labelled, give or take two frames.
 DROSOPHILA_ONSETS = [Event("", 19, 483, 220), Event("", 20, 143, 88), Event("", 21, 288, 60)]
 SIMULATED_FRAMES = {10: 180, 60: 80, 300: 50}
 SIMULATOR_SEEDS = (11, 12)
-ARM = PipelineSettings(rules=(Rule(name="arm", enter=("metaphase",)),))
+ARM = PipelineSettings(rules=(Rule(name="arm", enter=("metaphase", "misaligned")),))
 WARNING_WINDOW_S = 7200.0
-
-
-def planes_of(folder: str) -> list[np.ndarray]:
-    return [tifffile.imread(file) for file in sorted((data_folder() / folder).glob("*.tif"))]
 
 
 def triggers_of(
@@ -93,6 +90,9 @@ def hela() -> Iterator[Figure]:
         match_markers(truth.markers(s), segmenter.segment(p).masks()) for s, p in enumerate(planes)
     )
     yield Figure("hela/02: detection F1", sum(found, Counts()).f1, at_least=0.97)
+    # Played backwards, nothing divides, but every shape of mitosis is there.
+    backwards = triggers_of(planes[::-1], HELA_INTERVAL_S)
+    yield Figure("hela/02 played backwards: triggers", len(backwards))
     armed = triggers_of(planes, HELA_INTERVAL_S, ARM)
     yield from warnings("hela/02", armed, events, shape, HELA_INTERVAL_S)
 

@@ -7,6 +7,8 @@ import numpy as np
 
 Status = Literal["ok", "dropped", "rejected"]
 
+_DIGITS = 6
+
 CELL_COLUMNS = (
     *("position", "seq", "track", "parent", "x_px", "y_px", "label", "confidence"),
     *("time_s", "area_px", "intensity"),
@@ -111,5 +113,11 @@ class FrameResult:
             "confidence": cells.confidence.astype(np.float64).round(4).tolist(),
             "time_s": [self.time_s] * count,
             "area_px": cells.area_px.round(1).tolist(),
-            "intensity": cells.intensity.astype(np.float32).tolist(),
+            "intensity": _significant(cells.intensity).tolist(),
         }
+
+
+def _significant(values: np.ndarray) -> np.ndarray:
+    """Round to `_DIGITS` digits of the largest, as a camera's units can be of any size."""
+    largest = values.max(initial=np.finfo(np.float32).tiny)
+    return values.round(_DIGITS - 1 - int(np.floor(np.log10(largest))))

@@ -1,5 +1,6 @@
 """Reading a TOML file into a checked record, with errors that a user can act on."""
 
+import re
 import tomllib
 import typing
 from collections.abc import Mapping
@@ -23,11 +24,15 @@ Record = TypeVar("Record", bound=BaseModel)
 def read_toml(path: Path) -> dict[str, Any]:
     """Return the file's tables, with keys in lower case and `-` in a key read as `_`."""
     try:
-        return _plain_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        return _plain_keys(tomllib.loads(text))
     except UnicodeDecodeError as error:
         raise CellcueError(f"{path} is not UTF-8 text: save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
-        raise CellcueError(f"{path} is not valid TOML: {error}.") from error
+        # Quoted in ASCII, which shows up curly quotes and no-break spaces.
+        lines = [text.split("\n")[int(n) - 1] for n in re.findall(r"at line (\d+)", str(error))]
+        quoted = f": {lines[0][:200]!a}" if lines else "."
+        raise CellcueError(f"{path} is not valid TOML: {error}{quoted}") from error
 
 
 def check(record: type[Record], values: Mapping[str, Any], source: object) -> Record:

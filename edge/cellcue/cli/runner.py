@@ -21,6 +21,8 @@ def run_commands(description: str, modules: Iterable[ModuleType]) -> None:
     )
     for module in modules:
         app.add_typer(module.app)
+    # A name with an accent must not end a run whose output is piped to a narrower encoding.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
     except (CellcueError, OSError) as error:

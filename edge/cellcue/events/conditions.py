@@ -125,7 +125,7 @@ class _ClassVisits:
 
 
 class _Count:
-    """The field holds enough cells of a class. The count must fall clearly before it fires again."""
+    """The field holds enough cells of a class. It fires again only after a clear fall."""
 
     def __init__(self) -> None:
         self._reached = False

@@ -8,7 +8,15 @@ from cellcue.vision.segment import Nuclei
 
 TYPICAL_AREA = np.pi / 4
 _NUCLEI_TO_JUDGE_FOCUS = 5
-_MITOTIC_WORDS = ("prophase", "metaphase", "anaphase", "telophase", "mitot", "mitosis")
+_MITOTIC_WORDS = (
+    "prophase",
+    "metaphase",
+    "anaphase",
+    "telophase",
+    "mitot",
+    "mitosis",
+    "misaligned",
+)
 _DYING_WORDS = ("apopto", "dead", "death", "dying")
 
 # A nucleus as one frame shows it, then what its track remembers.
