@@ -34,6 +34,12 @@ def sisters(x, y, apart_px=30):
     return [Blob(x + side * apart_px / 2, y, 4, 10, 0.5) for side in (-1, 1)]
 
 
+def parting(resting_frames=12, px_a_frame=1.1, frames=30):
+    """A plate at rest, whose halves then move apart."""
+    gaps_px = [0] * resting_frames + [min(px_a_frame * k, 30) for k in range(1, frames)]
+    return [sisters(128, 128, gap_px) for gap_px in gaps_px]
+
+
 BYSTANDERS = [Blob(x, y, mass=0.7 + x / 400) for x in (35, 95, 160, 222) for y in (35, 220)]
 
 

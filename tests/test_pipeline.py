@@ -10,7 +10,7 @@ from cellcue.frame import Frame
 from cellcue.scoring.ctc import ChallengeTruth
 from cellcue.scoring.events import Event, Tolerance, match_events
 from cellcue.sim import Specimen
-from tests.scenes import draw, film, new_pipeline, plate, play, sisters, triggers
+from tests.scenes import draw, film, new_pipeline, parting, plate, play, sisters, triggers
 
 BEFORE, AFTER = film([[plate(128, 128)], sisters(128, 128)])
 ONCE_A_RUN = [Rule(name="once", event="anaphase_onset", max_per_run=1)]
@@ -34,6 +34,18 @@ def test_caps_span_positions_and_end_with_the_run(restart):
     for run in ({}, restart):
         assert divide(pipeline, "A1", **run).triggers
         assert [t.held_back for t in divide(pipeline, "B2", **run).held_back] == ["max_per_run"]
+
+
+@pytest.mark.parametrize("clock_restarts", [False, True])
+def test_a_sender_that_restarts_in_mid_anaphase_gets_no_second_trigger(clock_restarts):
+    pipeline, planes = new_pipeline(), film(parting())
+    start_s = 0.0 if clock_restarts else 150.0
+    frames = [Frame("A1", k, 10.0 * k, plane, "first") for k, plane in enumerate(planes[:15])]
+    frames += [Frame("A1", k, start_s + 10 * k, p, "second") for k, p in enumerate(planes[15:])]
+    assert len(triggers(map(pipeline.process, frames))) == 1
+    # The same movie from its start is a new event, though.
+    again = [Frame("A1", k, 10.0 * k, plane, "third") for k, plane in enumerate(planes)]
+    assert len(triggers(map(pipeline.process, again))) == 1
 
 
 def test_a_straggler_from_an_ended_run_is_dropped():

@@ -47,19 +47,23 @@ class Positions:
         if known is None and len(self._by_name) >= limits.MAX_POSITIONS:
             raise Refusal("rejected", f"more than {limits.MAX_POSITIONS} positions")
         if known is None or _starts_afresh(known, frame):
-            rules = PositionRules(self._run_counts(frame, known))
-            position = Position(frame.run, frame.seq, frame.time_s, shape, rules)
-            if known is not None:
-                position.ended_runs = known.ended_runs
-                if known.run not in (None, frame.run):
-                    position.ended_runs.append(str(known.run))
-            self._by_name[frame.position] = position
-            return position
+            return self._start(frame, known)
         if shape != known.shape:  # Another binning or region: old places mean nothing.
             known.shape, known.diameter = shape, AutoDiameter()
             known.tracker.forget()
         known.seq, known.time_s = frame.seq, frame.time_s
         return known
+
+    def _start(self, frame: Frame, ended: Position | None) -> Position:
+        counts, shape = self._run_counts(frame, ended), frame.pixels.shape[-2:]
+        position = Position(frame.run, frame.seq, frame.time_s, shape, PositionRules(counts))
+        if ended is not None:
+            position.rules = ended.rules.after_restart(counts, max(ended.time_s - frame.time_s, 0))
+            position.ended_runs = ended.ended_runs
+            if ended.run is not None and ended.run != frame.run:
+                position.ended_runs.append(ended.run)
+        self._by_name[frame.position] = position
+        return position
 
     def _run_counts(self, frame: Frame, ended: Position | None) -> Counter[str]:
         """The trigger counts of the run that `frame` belongs to, which its positions share."""

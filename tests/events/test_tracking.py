@@ -2,17 +2,11 @@ import numpy as np
 import pytest
 
 from cellcue.events.phases import filter_phases
-from tests.scenes import BYSTANDERS, Blob, draw, film, plate, play, sisters, triggers
+from tests.scenes import BYSTANDERS, Blob, draw, film, parting, plate, play, sisters, triggers
 
 MOTHER = Blob(128, 128)
 DAUGHTERS = [Blob(111, 128, 8, 10, 0.5), Blob(145, 128, 8, 10, 0.5)]
 DIVISION = [[MOTHER], [plate(128, 128)], sisters(128, 128), DAUGHTERS, DAUGHTERS]
-
-
-def parting(resting_frames=12, px_a_frame=1.1, frames=30):
-    """A plate at rest, whose halves then move apart."""
-    gaps_px = [0] * resting_frames + [min(px_a_frame * k, 30) for k in range(1, frames)]
-    return [sisters(128, 128, gap_px) for gap_px in gaps_px]
 
 
 def test_a_division_fires_once_and_gives_a_lineage():

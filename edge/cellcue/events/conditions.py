@@ -12,6 +12,7 @@ from cellcue.events.tracker import Step
 _SAME_PLACE_DIAMETERS = 0.6  # Two dividing cells cannot be this close.
 _SAME_DIVISION_S = 600.0
 _SAME_DIVISION_FRAMES = 2
+_PARTING_TAKES_S = 240.0
 _MAJORITY = 0.5
 _COUNT_RELEASE_SHARE = 0.8
 
@@ -30,7 +31,7 @@ class Condition(Protocol):
 
 def watch(rule: Rule) -> Condition:
     if rule.event:
-        return _Onsets()
+        return Onsets()
     return _Count() if rule.count else _ClassVisits()
 
 
@@ -53,15 +54,27 @@ def _belief(rule: Rule, names: tuple[str, ...], step: Step) -> np.ndarray:
 class _Offered(NamedTuple):
     onset: Candidate
     time_s: float
-    frame: int
+    frame: float
 
 
-class _Onsets:
+class Onsets:
     """Anaphase onsets. One that is too faint is offered too, and again if it becomes clear."""
 
     def __init__(self) -> None:
         self._recent: list[_Offered] = []
         self._frame = 0
+
+    def after_restart(self, clock_step_s: float) -> "Onsets":
+        """The memory for a new run, whose clock is `clock_step_s` behind this one's.
+
+        Its tracks know nothing of a division under way, which must still not fire again.
+        """
+        fresh, ageing_s = Onsets(), clock_step_s + _SAME_DIVISION_S - _PARTING_TAKES_S
+        fresh._recent = [
+            _Offered(onset._replace(track=0), time_s - ageing_s, -np.inf)
+            for onset, time_s, _ in self._recent
+        ]
+        return fresh
 
     def candidates(self, rule: Rule, step: Step, time_s: float) -> Iterator[Candidate]:
         self._frame += 1

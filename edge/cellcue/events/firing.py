@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from cellcue.events.conditions import Condition, class_columns, watch
+from cellcue.events.conditions import Condition, Onsets, class_columns, watch
 from cellcue.events.rules import Rule
 from cellcue.events.tracker import Step
 from cellcue.frame import Frame
@@ -30,6 +30,15 @@ class PositionRules:
 
     fired_in_run: Counter[str]
     _states: dict[tuple[object, ...], _RuleState] = field(default_factory=dict)
+
+    def after_restart(self, fired_in_run: Counter[str], clock_step_s: float) -> "PositionRules":
+        """The memory for a new run: only that of divisions which are still under way."""
+        states = {
+            key: _RuleState(state.condition.after_restart(clock_step_s))
+            for key, state in self._states.items()
+            if isinstance(state.condition, Onsets)
+        }
+        return PositionRules(fired_in_run, states)
 
     def fire(
         self,
