@@ -1,5 +1,6 @@
 """Each reader against its library's own reading of the whole file."""
 
+import shutil
 import sys
 
 import liffile
@@ -11,6 +12,7 @@ import zarr
 from pylibCZIrw import czi
 
 from cellcue.errors import CellcueError
+from cellcue.replay.readers.formats import find_recordings
 from tests.replay.support import noise, pixels, read_all
 
 MICRO_MANAGER = "formats/181003_multi_pos_time_course_1_MMStack.ome.tif"
@@ -29,6 +31,12 @@ def test_a_micro_manager_stack_cut_short(data, tmp_path):
     (tmp_path / whole.name).write_bytes(whole.read_bytes()[:2_400_000])
     frames, warnings = read_all(tmp_path / whole.name, interval_s=5)
     assert np.array_equal(pixels(frames, "Pos1"), tifffile.imread(whole)[:5, 1]) and warnings
+
+
+def test_renamed_micro_manager_files_are_each_replayed(data, tmp_path):
+    for position in ("Pos0", "Pos1"):
+        shutil.copy(data / MICRO_MANAGER, tmp_path / f"renamed_MMStack_{position}.ome.tif")
+    assert len(find_recordings([tmp_path], None)) == 2
 
 
 def test_ndtiff(data, capsys):

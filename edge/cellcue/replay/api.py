@@ -41,11 +41,13 @@ def replay(
     loaded = bundle if isinstance(bundle, Bundle) else load_bundle(bundle)
     pipeline = Pipeline(loaded, settings, threads)
     frames = np.stack(source) if isinstance(source, list | tuple) else source
-    return _results(open_recording(frames, ReadOptions(**read_options)), pipeline, masks)
+    return _results(open_recording(frames, ReadOptions(**read_options)), pipeline, masks, threads)
 
 
-def _results(recording: Recording, pipeline: Pipeline, masks: bool) -> Iterator[FrameResult]:
-    with recording, contextlib.closing(read_ahead(recording.frames())) as frames:
+def _results(
+    recording: Recording, pipeline: Pipeline, masks: bool, threads: int | None
+) -> Iterator[FrameResult]:
+    with recording, contextlib.closing(read_ahead(recording.frames(), threads)) as frames:
         for frame in frames:
             yield pipeline.process(frame, masks=masks)
     for text in recording.warnings():

@@ -58,7 +58,10 @@ class _OpenStrip:
 
     def spool_line(self) -> str:
         offsets_s, tiles = zip(*self.tiles, strict=True)
-        row = pictures.stretch(np.hstack(tiles), gamma=_GAMMA)
+        # The middle sets the contrast, or a bright neighbour would hide a dim cell.
+        middle = slice(self.side_px // 4, -(self.side_px // 4))
+        grey_range = pictures.display_range(np.hstack([tile[middle, middle] for tile in tiles]))
+        row = pictures.stretch(np.hstack(tiles), grey_range, _GAMMA)
         uri = pictures.data_uri(pictures.resize(row, _TILE_PX * len(tiles)), "jpeg")
         return json.dumps([offsets_s, uri]) + "\n"
 

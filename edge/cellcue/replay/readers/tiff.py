@@ -63,6 +63,9 @@ def companions(path: Path) -> set[Path]:
     with contextlib.suppress(Exception), tifffile.TiffFile(path) as tiff:
         prefix, mark, _ = path.name.partition("_MMStack")
         if mark and tiff.is_mmstack:
+            summary = (tiff.micromanager_metadata or {})["Summary"]
+            if summary.get("Prefix", prefix) != prefix:  # tifffile does not join renamed files.
+                return {path}
             return {p for p in path.parent.iterdir() if p.name.startswith(prefix + mark)} | {path}
         if tiff.is_ome:
             linked = {path.parent / name for name in ome.linked_files(tiff.ome_metadata or "")}

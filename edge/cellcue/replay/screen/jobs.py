@@ -72,7 +72,7 @@ def run_job(job: Job, threads: int | None) -> list[str]:
             for unit in (unit for unit in job.units if not unit.slot.is_done):
                 pipeline = Pipeline(bundle, job.recipe.settings, threads)
                 try:
-                    _run_unit(job, unit, recording, pipeline)
+                    _run_unit(job, unit, recording, pipeline, threads)
                 except Exception as error:  # Whatever it is, the other positions go on.
                     failures.append(f"{job.recording}, {', '.join(unit.names)}: {error}")
     except (CellcueError, OSError) as error:
@@ -100,7 +100,9 @@ def _run_recorded(job: Job, threads: int | None) -> None:
         write_repeats(repeats, job.recording, unit.names, folder, recipe.extras, count_frame)
 
 
-def _run_unit(job: Job, unit: Unit, recording: Recording, pipeline: Pipeline) -> None:
+def _run_unit(
+    job: Job, unit: Unit, recording: Recording, pipeline: Pipeline, threads: int | None
+) -> None:
     only = next(iter(unit.names)) if len(unit.names) == 1 else None
     with unit.slot.filling() as (folder, count_frame), contextlib.ExitStack() as cleanup:
         writers = {}
@@ -110,7 +112,8 @@ def _run_unit(job: Job, unit: Unit, recording: Recording, pipeline: Pipeline) ->
                 folder / str(number), name, length, job.recipe.extras, sharers
             )
             cleanup.callback(writers[there].release)
-        for frame in cleanup.enter_context(contextlib.closing(read_ahead(recording.frames(only)))):
+        frames = read_ahead(recording.frames(only), threads)
+        for frame in cleanup.enter_context(contextlib.closing(frames)):
             writer = writers[frame.position]
             named = dataclasses.replace(frame, position=unit.names[frame.position])
             writer.add(named, pipeline.process(named, masks=writer.wants_masks(frame.seq)))

@@ -63,6 +63,9 @@ def _run(plan: Plan, workspace: Workspace, workers: Workers) -> list[str]:
             if workers.scheduler:
                 return run_on_cluster(jobs, workers.scheduler, workers.threads)
             return run_locally(jobs, workers.count, workers.threads)
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes, and keeps the positions that are done.")
+        raise
     finally:
         workspace.clear_if_empty()
 
