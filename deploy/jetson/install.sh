@@ -71,7 +71,7 @@ EOF
 }
 
 create_settings() {
-    install -d "$settings"
+    mkdir -p "$settings"
     [[ -e $settings/cellcue.toml ]] || install -m 644 "$kit/cellcue.toml" "$settings"
     if [[ ! -e $settings/keys ]]; then
         install -d -m 750 -o "$uid" -g "$gid" "$settings/keys"
@@ -89,7 +89,7 @@ switch_to_release() {
     ln -sfn "$release" "$program/next"
     mv -T "$program/next" "$program/current"
     unfinished=(${built_kit:+"$built_kit"})
-    install -d "$root/usr/local/bin"
+    mkdir -p "$root/usr/local/bin"
     ln -sfn "$program/current/cellcue" "$root/usr/local/bin/cellcue"
     systemctl --quiet --root="${root:-/}" enable cellcue.service
 }
@@ -107,13 +107,13 @@ remove_other_releases() {
 }
 
 check_machine
-install -d "$program/releases"
+mkdir -p "$program/releases"
 exec 9<"$program"
 flock --nonblock 9 || fail "another installation is under way: wait for it."
 if [[ -e $kit/build-kit.sh ]]; then
     built_kit=$(mktemp -d)
     unfinished+=("$built_kit")
-    bash "$kit/build-kit.sh" "$built_kit/kit" "$(uname -m)" | grep -v '^Built '
+    bash "$kit/build-kit.sh" "$built_kit/kit" "$(uname -m)" | grep --line-buffered -v '^Built '
     kit=$built_kit/kit
 fi
 check_kit
