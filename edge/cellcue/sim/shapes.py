@@ -9,7 +9,7 @@ from cellcue.sim.chromosomes import chromosome_spots, condensation
 from cellcue.sim.cycle import MINUTE_S, ramp
 
 _FRAGMENTS = 6
-_PYKNOTIC_RADIUS_UM = 4.2
+_PYKNOTIC_RADIUS_UM = 3.3
 _FRAGMENT_REACH_UM = 7.5
 _SPINDLE_SEMI_AXES_UM = (6.5, 4.0)
 _SPINDLE_SHARE = 0.4
