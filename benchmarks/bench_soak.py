@@ -128,9 +128,6 @@ class Soak:
         for file in (self.folder / "kernels").rglob("*.nb?") if truncate_kernels else ():
             os.truncate(file, file.stat().st_size // 2)
         self.daemon.start()
-        if truncate_kernels:  # A compiler's leftovers would hide a leak.
-            self.daemon.stop()
-            self.daemon.start()
         for frame in self.recent:
             self.exchange([frame])
 

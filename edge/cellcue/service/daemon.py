@@ -2,10 +2,13 @@
 
 import contextlib
 import gc
+import os
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+from numba.core.event import TimingListener, install_listener
 
 from cellcue.service.commands import Commands
 from cellcue.service.config import ServeConfig, load_config
@@ -24,11 +27,25 @@ from cellcue.service.supervisor import Alarm, supervise
 # No background thread may keep the interpreter from the frame loop for longer than this.
 _SWITCH_INTERVAL_S = 0.0005
 _LAST_FRAME_S = 20.0
+_BRIEF_COMPILATION_S = 1.0
+_SECOND_START = "CELLCUE_SECOND_START"
+
+
+class _Compiled(Exception):
+    """The kernels have just been compiled, and are now in the cache."""
 
 
 def serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
-    """Run the daemon until SIGTERM or Ctrl-C. `options` override the file's keys."""
+    """Make this process the daemon, until SIGTERM or Ctrl-C. `options` override the file's keys."""
+    try:
+        _serve(config_path, options)
+    except _Compiled:
+        # The compiler keeps 200 MB for good. A fresh start sheds them, and keeps the process id.
+        command = [sys.executable, *sys.orig_argv[1:]]
+        os.execve(sys.executable, command, os.environ | {_SECOND_START: "1"})
 
+
+def _serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
     def read_config(bundle: str | None = None) -> ServeConfig:
         return load_config(config_path, **{**options, **({"bundle": bundle} if bundle else {})})
 
@@ -42,9 +59,7 @@ def serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
         journalling = parts.enter_context(Journalling(config, ledger))
         recording = parts.enter_context(Recording(config)) if config.record else None
         link = parts.enter_context(open_link(config, journalling.note_outcome))
-        log.info("Warming up. The first start compiles the kernels, which takes a while.")
-        setup = prepare(config)
-        _settle_interpreter()
+        setup = _warm_up(config)
 
         dispatcher = Dispatcher(ledger, link, armed=not (config.disarmed or ledger.was_disarmed))
         loop = FrameLoop(setup, dispatcher, publisher, journalling, recording)
@@ -76,11 +91,20 @@ def _running(loop: FrameLoop, receiver: Receiver) -> Iterator[None]:
         loop.thread.join(_LAST_FRAME_S)
 
 
-def _settle_interpreter() -> None:
+def _warm_up(config: ServeConfig) -> Setup:
+    if _SECOND_START in os.environ:
+        setup = prepare(config)
+    else:
+        log.info("Warming up. The first start compiles the kernels, which takes a while.")
+        with install_listener("numba:compile", TimingListener()) as compiling:
+            setup = prepare(config)
+        if compiling.done and compiling.duration > _BRIEF_COMPILATION_S:
+            raise _Compiled
     # The libraries' objects last for good: scanning them would stall a frame for 100 ms.
     gc.collect()
     gc.freeze()
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    return setup
 
 
 def _announce(setup: Setup, ledger: Ledger, recording: Recording | None) -> None:
