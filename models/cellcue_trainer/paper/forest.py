@@ -74,7 +74,8 @@ class Forest:
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         features = np.ascontiguousarray(features, np.float32)
-        return self._for_all_classes(sum(tree.predict(features) for tree, _ in self.trees))
+        votes: Any = sum(tree.predict(features) for tree, _ in self.trees)
+        return self._for_all_classes(votes)
 
     def out_of_bag(self) -> tuple[np.ndarray, np.ndarray]:
         """Each cell's scores from the trees that never saw it, and each feature's importance."""

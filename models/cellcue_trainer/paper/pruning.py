@@ -49,7 +49,7 @@ def fewest_near_best(curve: Sequence[Step], targets: np.ndarray) -> Step:
     """The smallest step whose AUC is within `AUC_TOLERANCE` of the best."""
     areas = np.array([mean_auc(targets, step.scores) for step in curve])
     good = np.flatnonzero(areas >= areas.max() - AUC_TOLERANCE)
-    return min((curve[index] for index in good), key=lambda step: step.size)
+    return min((curve[index] for index in good.tolist()), key=lambda step: step.size)
 
 
 def next_size(size: int, drop_share: float) -> int:
