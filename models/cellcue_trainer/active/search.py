@@ -4,7 +4,7 @@ import numpy as np
 
 from cellcue_trainer.active.coverage import cover
 from cellcue_trainer.active.situation import Situation
-from cellcue_trainer.active.space import chunks, even_sample, squared_distances
+from cellcue_trainer.active.space import chunks, even_sample, radius, squared_distances
 
 _MAX_EXAMPLES = 150  # Of each kind: the latest.
 _BACKGROUND_CELLS = 200
@@ -24,8 +24,10 @@ def more_like(label: int, situation: Situation, count: int) -> np.ndarray:
     others = situation.known[~is_example][-_MAX_EXAMPLES:]
     anchors = np.vstack([examples, others, even_sample(situation.pool, _BACKGROUND_CELLS)])
 
+    rate = _KERNEL_RATE / radius(situation.pool) ** 2
+
     def likeness(points: np.ndarray) -> np.ndarray:
-        return np.exp(-_KERNEL_RATE * squared_distances(points, anchors))
+        return np.exp(-rate * squared_distances(points, anchors))
 
     wanted = np.arange(len(anchors)) < len(examples)
     weights = np.linalg.solve(likeness(anchors) + _RIDGE * np.eye(len(anchors)), wanted)
