@@ -12,6 +12,8 @@ REFERENCE_COSTS = Path(__file__).with_name("reference_costs.json")
 # On the reference machine.
 _MODEL_US = {"linear": 0.5, "mlp": 1.0, "forest": 20.0}
 _LEARNED_SHARE_A_CHANNEL = 0.2
+# Groups are timed one by one; together they push each other's data out of the processor's cache.
+_SLOWER_TOGETHER = 1.25
 
 
 def expand_groups(names: Sequence[str], channel_count: int) -> tuple[list[str], bool]:
@@ -35,7 +37,7 @@ class Prices:
         self.network_us = network_us * (1 + _LEARNED_SHARE_A_CHANNEL * (channel_count - 1))
 
     def groups_us(self, groups: Sequence[str]) -> float:
-        return self.costs.total_us(groups) * self._area_ratio
+        return self.costs.total_us(groups) * self._area_ratio * _SLOWER_TOGETHER
 
     def total_us(self, groups: Sequence[str], network_count: int, model: str) -> float:
         model_us = self._slowness * _MODEL_US[model]

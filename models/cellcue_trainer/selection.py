@@ -20,7 +20,7 @@ def on_offer(
     settings: TrainingSettings, prices: Prices, channel_count: int
 ) -> tuple[list[str], bool]:
     """The table's groups that could be chosen, and whether the learned group could."""
-    groups, learned = expand_groups(settings.groups or settings.candidates, channel_count)
+    groups, learned = expand_groups(settings.offered, channel_count)
     if settings.model != "auto" and not groups:
         raise CellcueError(
             "--model classifies the table's groups, and the learned group has a layer of its own: "
@@ -31,7 +31,9 @@ def on_offer(
     if settings.paper_preset:
         from cellcue_trainer.paper.preset import fast_groups
 
-        return list(fast_groups(groups, prices.costs)), False
+        if not (fast := fast_groups(groups, prices.costs)):
+            raise CellcueError("--preset paper censors all these candidates as slow: add others.")
+        return list(fast), False
     model = settings.first_model
     alone_us = {name: prices.total_us([name], 0, model) for name in groups}
     network_us = prices.total_us([], 1, model) if learned else np.inf

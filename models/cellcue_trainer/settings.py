@@ -53,7 +53,7 @@ class TrainingSettings:
     seed: int = 0
     budget_us: float = 1000 * BUDGET_MS / CELLS_A_FRAME
     costs: "Costs | None" = None
-    candidates: tuple[str, ...] = ("invariant", LEARNED)
+    candidates: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     model: Model = "auto"
     hidden_layers: tuple[int, ...] = (64,)
@@ -66,6 +66,11 @@ class TrainingSettings:
     common_share: float = COMMON_SHARE
     notes: tuple[str, ...] = ()
     cache_folder: Path | None = None
+
+    @property
+    def offered(self) -> tuple[str, ...]:
+        usual = ("wndcharm",) if self.paper_preset else ("invariant", LEARNED)
+        return self.groups or self.candidates or usual
 
     @property
     def first_model(self) -> str:

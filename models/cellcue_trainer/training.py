@@ -48,7 +48,7 @@ def train(
 ) -> Training:
     """The same cells and settings give the same bundle."""
     if settings.paper_preset:
-        settings = replace(settings, model="forest", candidates=("wndcharm",))
+        settings = replace(settings, model="forest")
     warnings = label_warnings(cells)
     folds, method = _folds(cells, settings.seed, warnings)
     shares = field_shares(cells.classes, settings)

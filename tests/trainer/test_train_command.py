@@ -4,7 +4,6 @@ import shutil
 import pytest
 
 from cellcue.bundle import load_bundle
-from cellcue.features import WNDCHARM_GROUPS
 from cellcue.tables import read_table
 from tests.support import run
 from tests.trainer.shapes import write_folder
@@ -41,14 +40,6 @@ def test_the_report_shows_the_wrong_label_first(trained, page):
     assert page.locator("figure img").first.evaluate("image => image.naturalWidth") == 128
     assert ODD_CLASS in page.locator(".confusion").inner_text()
     assert page.locator("svg.chart").count() == 2
-
-
-def test_the_paper_preset_gives_a_forest_on_wndcharm_groups(tmp_path):
-    options = ("--out", tmp_path / "paper.cue", "--preset", "paper", "--no-cache")
-    done = run("cellcue-trainer", "train", write_folder(tmp_path / "cells", 6), *options)
-    assert done.returncode == 0, done.stderr
-    bundle = load_bundle(tmp_path / "paper.cue")
-    assert set(bundle.groups) <= set(WNDCHARM_GROUPS) and "300 trees" in bundle.manifest.card.model
 
 
 def test_a_file_that_is_not_a_bundle_is_never_overwritten(tmp_path):

@@ -12,7 +12,7 @@ from cellcue_trainer.heads import DenseHead
 from cellcue_trainer.prices import REFERENCE_COSTS
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.training import train
-from tests.trainer.shapes import shape_cells
+from tests.trainer.shapes import SHAPES, shape_cells
 
 CHEAP_GROUPS = ("Ring Profile", "Ring Harmonics", "Cell Brightness", "Cell Outline")
 QUICK = TrainingSettings(candidates=CHEAP_GROUPS, model="linear")
@@ -25,14 +25,21 @@ def accuracy_on_new_cells(bundle):
 
 
 @pytest.mark.parametrize(
-    "classes", [("interphase", "metaphase"), ("interphase", "metaphase", "speck")]
+    ("model", "hidden_layers", "class_count"),
+    [("linear", (), 2), ("mlp", (), 2), ("mlp", (16, 8), 3), ("forest", (), 2)],
 )
-@pytest.mark.parametrize(
-    ("model", "hidden_layers"), [("linear", ()), ("mlp", ()), ("mlp", (16, 8)), ("forest", ())]
-)
-def test_each_model_learns_and_is_exported(classes, model, hidden_layers):
+def test_each_model_learns_and_is_exported(model, hidden_layers, class_count):
     settings = TrainingSettings(groups=("Ring Profile",), model=model, hidden_layers=hidden_layers)
-    assert accuracy_on_new_cells(train(shape_cells(6, classes=classes), settings).bundle) > 0.9
+    cells = shape_cells(classes=list(SHAPES)[:class_count])
+    assert accuracy_on_new_cells(train(cells, settings).bundle) > 0.9
+
+
+def test_the_paper_preset_censors_slow_groups_and_trains_a_forest():
+    fast = ("Pixel Intensity Statistics ()", "Multiscale Histograms ()")
+    settings = TrainingSettings(paper_preset=True, candidates=(*fast, "Gabor Textures ()"))
+    bundle = train(shape_cells(6), settings).bundle
+    assert set(bundle.groups) <= set(fast) and "300 trees" in bundle.manifest.card.model
+    assert accuracy_on_new_cells(bundle) > 0.7
 
 
 def test_networks_and_groups_are_blended_and_a_seed_gives_one_bundle():

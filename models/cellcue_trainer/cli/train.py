@@ -116,8 +116,8 @@ def train(
 ) -> None:
     """Train the most accurate bundle that fits a time budget, and report how good it is."""
     report_file = _check_destination(out)
-    if preset is Preset.paper and (model not in ("auto", "forest") or candidates):
-        raise CellcueError("--preset paper sets the model and the candidates: leave those out.")
+    if preset is Preset.paper and model not in ("auto", "forest"):
+        raise CellcueError("--preset paper trains a forest: leave --model out.")
     from cellcue.bundle import load_bundle
     from cellcue.bundle.card import card_text
     from cellcue.features.costs import load_costs
@@ -133,7 +133,7 @@ def train(
         seed=seed,
         budget_us=1000 * budget_ms / cells,
         costs=load_costs(costs) if costs else None,
-        candidates=tuple(candidates or TrainingSettings.candidates),
+        candidates=tuple(candidates or ()),
         groups=tuple(groups or ()),
         model=model,
         hidden_layers=_hidden_layers(hidden),
