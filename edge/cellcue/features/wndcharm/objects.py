@@ -11,6 +11,7 @@ from cellcue.features.wndcharm.statistics import (
     value_range,
 )
 from cellcue.jit import kernel
+from cellcue.vision.foreground import find_root
 
 SIZE = 34
 BIN_COUNT = 10
@@ -74,14 +75,6 @@ def _runs(mask: np.ndarray, width: int) -> np.ndarray:
 
 
 @kernel
-def _root(parents: np.ndarray, run: int) -> int:
-    while parents[run] != run:
-        parents[run] = parents[parents[run]]
-        run = parents[run]
-    return run
-
-
-@kernel
 def _components(edges: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The area of each 8-connected object, and its sums of x and y counted from 1."""
     run_count, row = edges.size // 2, width + 1
@@ -94,11 +87,11 @@ def _components(edges: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray, 
             first_above += 1
         above = first_above
         while edges[2 * above] <= stop:
-            parents[_root(parents, above)] = run
+            parents[find_root(parents, above)] = run
             above += 1
     areas, x_sums, y_sums = np.zeros(run_count), np.zeros(run_count), np.zeros(run_count)
     for run in range(run_count):
-        root, length = _root(parents, run), edges[2 * run + 1] - edges[2 * run]
+        root, length = find_root(parents, run), edges[2 * run + 1] - edges[2 * run]
         y, x = divmod(edges[2 * run], row)
         areas[root] += length
         x_sums[root] += length * (x + (length + 1) / 2)

@@ -46,7 +46,9 @@ class History:
         for series, count in zip(self.counts.values(), tally, strict=True):
             series.append(count)
         self.times_s.append(result.time_s)
-        self.brightness.append(float(np.median(cells.intensity)) if len(cells) else np.nan)
+        # Of the larger half, as condensed chromatin is brighter whatever the light.
+        larger = np.argsort(cells.area_px)[len(cells) // 2 :]
+        self.brightness.append(float(np.median(cells.intensity[larger])) if len(cells) else np.nan)
         for series_px, shift_px in zip(self.shifts_px, result.shift_px, strict=True):
             series_px.append(shift_px)
         self._follow(cells, labels, number)
