@@ -35,7 +35,7 @@ def test_each_model_learns_and_is_exported(model, hidden_layers, class_count):
 
 
 def test_the_paper_preset_censors_slow_groups_and_trains_a_forest():
-    fast = ("Pixel Intensity Statistics ()", "Multiscale Histograms ()")
+    fast = ("Radon Coefficients ()", "Multiscale Histograms ()")
     settings = TrainingSettings(paper_preset=True, candidates=(*fast, "Gabor Textures ()"))
     bundle = train(shape_cells(6), settings).bundle
     assert set(bundle.groups) <= set(fast) and "300 trees" in bundle.manifest.card.model
