@@ -7,6 +7,7 @@ from cellcue.errors import CellcueError
 from cellcue.events.rules import DEFAULT_RULES
 from cellcue.results import Trigger
 from cellcue.service.config import ServeConfig
+from cellcue.service.controller import new_link
 from cellcue_bridge.link import Cue, Link, Outcome
 
 HANDSHAKE_S = 8.0
@@ -23,18 +24,11 @@ def check_link(config: ServeConfig, pin: int | None, pulse_ms: float | None) -> 
     pin = rule.pin if pin is None else pin
     pulse_ms = rule.pulse_ms if pulse_ms is None else pulse_ms
     outcomes: queue.SimpleQueue[tuple[Outcome, str, float]] = queue.SimpleQueue()
-    try:
-        link = Link(
-            config.serial,
-            config.dialect,
-            baud=config.baud,
-            template=config.template,
-            reset_wait_s=config.reset_wait_s,
-            on_outcome=lambda _, outcome, detail: outcomes.put((outcome, detail, time.monotonic())),
-        )
-    except ValueError as error:
-        raise CellcueError(f"{error}.") from error
-    with link:
+
+    def note_outcome(_: int, outcome: Outcome, detail: str) -> None:
+        outcomes.put((outcome, detail, time.monotonic()))
+
+    with new_link(config.serial, config, note_outcome) as link:
         _connect(link, config)
         trigger_id, start_s = time.time_ns() // 1000, time.monotonic()
         link.submit(

@@ -6,7 +6,7 @@ import pytest
 from cellcue.cli.daemon import serve
 from cellcue.errors import CellcueError
 from cellcue.service.config import ServeConfig, load_config
-from cellcue.service.dispatcher import check_controller
+from cellcue.service.controller import check_controller
 
 
 def load(folder, text, **options):

@@ -12,7 +12,8 @@ from numba.core.event import TimingListener, install_listener
 
 from cellcue.service.commands import Commands
 from cellcue.service.config import ServeConfig, load_config
-from cellcue.service.dispatcher import Dispatcher, open_link
+from cellcue.service.controller import new_link
+from cellcue.service.dispatcher import Dispatcher
 from cellcue.service.frame_loop import FrameLoop, Setup, prepare
 from cellcue.service.journalling import Journalling
 from cellcue.service.ledger import Ledger
@@ -58,7 +59,9 @@ def _serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
         publisher = Publisher(sockets.bind_results())
         journalling = parts.enter_context(Journalling(config, ledger))
         recording = parts.enter_context(Recording(config)) if config.record else None
-        link = parts.enter_context(open_link(config, journalling.note_outcome))
+        link = None
+        if config.serial and not config.dry_run:
+            link = parts.enter_context(new_link(config.serial, config, journalling.note_outcome))
         setup = _warm_up(config)
 
         dispatcher = Dispatcher(ledger, link, armed=not (config.disarmed or ledger.was_disarmed))

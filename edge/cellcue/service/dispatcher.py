@@ -1,20 +1,14 @@
 """The last word on each trigger, and its way to the controller."""
 
-import contextlib
 import threading
 import time
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from cellcue.errors import CellcueError
 from cellcue.events.rules import Rule
 from cellcue.journal.runs import apply_vetoes
 from cellcue.results import FrameResult
-from cellcue.service.config import ServeConfig
 from cellcue.service.frame_queue import Arrival
 from cellcue.service.ledger import Ledger
-from cellcue_bridge.dialects import find_dialect
-from cellcue_bridge.dialects.line import Template
 from cellcue_bridge.link import Cue, Link
 
 DISARMED = "disarmed"
@@ -83,42 +77,3 @@ class Dispatcher:
                         self._link.submit(Cue(new_id, fields, rule.pin, rule.pulse_ms, deadline_s))
         result = apply_vetoes(result, vetoes)
         return Verdict(result, vetoes, fired_ids, [self._ledger.new_id() for _ in result.held_back])
-
-
-def check_controller(config: ServeConfig) -> None:
-    """Refuse now what the controller could only refuse at the first event."""
-    try:
-        dialect = find_dialect(config.dialect)
-        needs_microns = config.template and Template(config.template).fields & {"x_um", "y_um"}
-    except ValueError as error:
-        raise CellcueError(f"{error}.") from error
-    if needs_microns and not config.calibration:
-        raise CellcueError("The template uses x_um or y_um: add a [calibration] table.")
-    for rule in config.rules if config.serial else ():
-        try:
-            dialect.check_pulse(rule.pin, rule.pulse_ms)
-        except ValueError as error:
-            raise CellcueError(f"Rule {rule.name!r}: {error}.") from error
-
-
-@contextlib.contextmanager
-def open_link(
-    config: ServeConfig, on_outcome: Callable[[int, str, str], object]
-) -> Iterator[Link | None]:
-    """The serial link, or None in a dry run and without a port."""
-    if config.dry_run or not config.serial:
-        yield None
-        return
-    try:
-        link = Link(
-            config.serial,
-            config.dialect,
-            baud=config.baud,
-            template=config.template,
-            reset_wait_s=config.reset_wait_s,
-            on_outcome=on_outcome,
-        )
-    except ValueError as error:
-        raise CellcueError(f"Serial port {config.serial}: {error}.") from error
-    with link:
-        yield link

@@ -11,7 +11,8 @@ from cellcue.bundle import Bundle, load_bundle
 from cellcue.pipeline import Pipeline
 from cellcue.results import FrameResult
 from cellcue.service.config import ServeConfig
-from cellcue.service.dispatcher import Dispatcher, check_controller
+from cellcue.service.controller import check_controller
+from cellcue.service.dispatcher import Dispatcher
 from cellcue.service.frame_queue import Arrival, Drop, FrameQueue
 from cellcue.service.journalling import Journalling
 from cellcue.service.logs import Throttle, log
