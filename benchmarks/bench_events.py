@@ -54,6 +54,7 @@ def other_cameras(count: int, shape: tuple[int, ...]) -> dict[str, Callable]:
             (light + HELA_OFFSET) * shading
         ),
         "0.1% hot pixels": lambda light, seq: np.uint16(np.where(hot, 65535, light)),
+        "clipped at a third of the range": lambda light, seq: np.uint16(light.clip(0, 1300)),
         "2x zoom": lambda light, seq: cv2.resize(np.uint16(light), None, fx=2, fy=2),
     }
 

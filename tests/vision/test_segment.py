@@ -58,6 +58,17 @@ def test_hot_and_dead_pixels_change_nothing():
     assert_finds(plane, BYSTANDERS)
 
 
+def test_margin_of_zeros_from_drift_correction():
+    plane = draw(BYSTANDERS) + 30000
+    plane[:9], plane[:, :14] = 0, 0
+    assert_finds(plane, BYSTANDERS)
+    assert find_nuclei(plane, estimate_diameter(plane)).masks()[35, 35]
+
+
+def test_background_of_exact_zeros():
+    assert_finds(draw(BYSTANDERS, noise=0) - 200, BYSTANDERS)
+
+
 def test_uneven_light():
     y, x = np.mgrid[-1:1:256j, -1:1:256j]
     assert_finds((draw(BYSTANDERS) + 3000) * (1 - 0.2 * (x**2 + y**2)), BYSTANDERS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cellcue.events.evidence import not_sisters, same_chromatin, same_nucleus, sisters
 from cellcue.events.field import NEIGHBOURS
-from cellcue.events.records import TRACK, unite
+from cellcue.events.records import TRACK, mass_change, unite
 from cellcue.jit import kernel
 
 NONE = -1
@@ -29,7 +29,7 @@ _STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the le
 _MISSED_FRAME_ODDS = 2.0
 _PARTED_ODDS = 6.0
 _NEWBORN_ODDS = 8.0
-_MOST_MASS_RATIO = 1.5
+_MOST_MASS_CHANGE = 0.4
 _MOST_CENTRE_STEP = 0.7
 _ROUNDS = 12
 
@@ -53,7 +53,7 @@ def _could_hold(one: np.void, a: np.void, b: np.void, unrest: float) -> bool:
     dx = (a["mass"] * a["x"] + b["mass"] * b["x"]) / mass - one["x"]
     dy = (a["mass"] * a["y"] + b["mass"] * b["y"]) / mass - one["y"]
     is_near = dx * dx + dy * dy < (_MOST_CENTRE_STEP + 2 * unrest) ** 2
-    return is_near and 1 / _MOST_MASS_RATIO < mass / one["mass"] < _MOST_MASS_RATIO
+    return is_near and abs(mass_change(one, mass)) < _MOST_MASS_CHANGE
 
 
 @kernel

@@ -4,7 +4,7 @@ the segmentation. Each score is a log-odds against "one vanished and others appe
 
 import numpy as np
 
-from cellcue.events.records import variance_along
+from cellcue.events.records import mass_change, variance_along
 from cellcue.jit import kernel
 
 # Each explanation has odds for a perfect fit, and the spreads that it tolerates in log ratios.
@@ -90,7 +90,7 @@ def same_chromatin(one: np.void, a: np.void, b: np.void, both: np.void, step: fl
 def fragments(whole: np.void, both: np.void, step: float) -> float:
     """`whole` has come apart into `both` in any way at all, as a dying nucleus does."""
     odds = _FRAGMENTS_ODDS - _surprise(_distance(whole, both), _CHANGING_STEP * step)
-    return odds - _surprise(np.log(both["mass"] / whole["mass"]), _FRAGMENTS_MASS)
+    return odds - _surprise(mass_change(whole, both["mass"]), _FRAGMENTS_MASS)
 
 
 @kernel

@@ -30,8 +30,9 @@ def _continue(past: np.void, seen: np.void, rows: np.ndarray, row: int) -> None:
     track["mass"], track["on_edge"], track["seen_s"] = seen["mass"], seen["on_edge"], seen["seen_s"]
     track["mitotic"], track["dying"], track["missed_frames"] = seen["mitotic"], seen["dying"], 0
     track["clarity"], track["focus"] = seen["clarity"], seen["focus"]
-    faded = past["resting_area"] * np.exp(-elapsed_s / _RESTING_MEMORY_S)
-    track["resting_area"] = max(faded, seen["area"])
+    fading = np.exp(-elapsed_s / _RESTING_MEMORY_S)
+    track["resting_area"] = max(fading * past["resting_area"], seen["area"])
+    track["resting_mass"] = max(fading * past["resting_mass"], seen["mass"])
     share = -np.expm1(-elapsed_s / _DYING_MEMORY_S)
     track["resting_dying"] += share * (seen["dying"] - past["resting_dying"])
     if np.isnan(track["divided_s"]):
@@ -97,6 +98,7 @@ def _follow_break(past: np.void, seen: np.ndarray, row: int, second: int, rows: 
         _continue(past, seen[part], rows, part)
         piece = rows[part]
         piece["resting_area"] = max(past["resting_area"] * piece["mass"] / mass, piece["area"])
+        piece["resting_mass"] = piece["mass"]
         piece["absorbed_id"] = piece["absorbed_parent"] = 0
         piece["piece_until_s"] = piece["seen_s"] + _PIECE_S
     lighter = rows[second if seen[second]["mass"] <= seen[row]["mass"] else row]

@@ -36,6 +36,7 @@ TRACK = np.dtype(
         ("absorbed_parent", int),
         ("piece_until_s", float),  # Just after a break, it may be only a piece of a nucleus.
         ("resting_area", float),  # Before the chromatin condensed.
+        ("resting_mass", float),
         ("resting_dying", float),
         ("divided_s", float),  # The last anaphase onset in this lineage; NaN once it is long past.
         ("frames_since_division", int),
@@ -78,6 +79,7 @@ def observe(
         seen[field] = probabilities[:, named].sum(axis=1)
     seen["seen_s"], seen["divided_s"] = time_s, np.nan
     seen["piece_until_s"] = -np.inf
+    seen["resting_mass"] = seen["mass"]
     seen["resting_area"] = np.maximum(seen["area"], TYPICAL_AREA)
     return seen
 
@@ -87,7 +89,7 @@ def rescale(tracks: np.ndarray, factor: float) -> None:
     for name in ("x", "y"):
         tracks[name] *= factor
     areas = ("area", "mass", "var_x", "cov_xy", "var_y", "resting_area", "least_area")
-    for name in (*areas, "plate_mass", "plate_thick", "plate_wide"):
+    for name in (*areas, "resting_mass", "plate_mass", "plate_thick", "plate_wide"):
         tracks[name] *= factor**2
 
 
@@ -105,6 +107,15 @@ def unite(a: np.void, b: np.void, whole: np.void) -> None:
     whole["clarity"] = min(a["clarity"], b["clarity"])
     whole["focus"] = a["focus"]
     whole["on_edge"] = a["on_edge"] or b["on_edge"]
+
+
+@kernel
+def mass_change(track: np.void, mass: float) -> float:
+    """The log ratio of `mass` to the nearest that the chromatin of `track` can be expected to have.
+
+    Condensed chromatin can saturate the camera, and gets its resting mass back as it spreads.
+    """
+    return np.log(mass / min(max(mass, track["mass"]), max(track["resting_mass"], track["mass"])))
 
 
 @kernel

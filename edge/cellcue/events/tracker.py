@@ -53,8 +53,8 @@ class Tracker:
             moved["y"] += shift[1]
         near_rows = nearest(tracks, seen)
         unrest, gain = unrest_and_gain(tracks, seen, near_rows)
-        tracks["mass"] *= gain
-        tracks["plate_mass"] *= gain
+        for name in ("mass", "resting_mass", "plate_mass"):
+            tracks[name] *= gain
 
         hypotheses = propose(tracks, seen, near_rows, nearest(seen, tracks), unrest)
         decide(hypotheses, len(tracks), len(seen))

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from cellcue.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
+from cellcue.vision.padding import without_padding
 from cellcue.vision.segment import Nuclei, find_nuclei
 from cellcue.vision.smoothing import smooth_plane
 
@@ -49,7 +50,7 @@ class AutoDiameter:
 
 def estimate_diameter(plane: np.ndarray) -> float | None:
     """The equivalent-circle diameter of a typical nucleus, or None if the field is empty."""
-    guess_px = _strongest_blob_size_px(plane)
+    guess_px = _strongest_blob_size_px(without_padding(plane)[0])
     for _ in range(_ROUNDS):
         diameter_px = typical_diameter(find_nuclei(plane, guess_px))
         if diameter_px is None:  # To a guess that is too large, nuclei look like specks.

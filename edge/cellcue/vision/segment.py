@@ -11,6 +11,7 @@ from cellcue.vision.background import estimate_background
 from cellcue.vision.clumps import cut_clump
 from cellcue.vision.foreground import Foreground, find_foreground
 from cellcue.vision.measuring import measure_clumps
+from cellcue.vision.padding import without_padding
 from cellcue.vision.smoothing import BLOCK_PX, smooth_plane
 
 # Planes are binned until a nucleus is between this wide and twice this wide.
@@ -27,6 +28,7 @@ class Nuclei:
     _binning: int
     _table: np.ndarray
     _foreground: Foreground | None
+    _corner_px: tuple[int, int] = (0, 0)
 
     @classmethod
     def none(cls, shape: tuple[int, ...], diameter_px: float) -> "Nuclei":
@@ -37,11 +39,11 @@ class Nuclei:
 
     @property
     def x_px(self) -> np.ndarray:
-        return (self._table[:, column.X] + 0.5) * self._binning - 0.5
+        return (self._table[:, column.X] + 0.5) * self._binning - 0.5 + self._corner_px[0]
 
     @property
     def y_px(self) -> np.ndarray:
-        return (self._table[:, column.Y] + 0.5) * self._binning - 0.5
+        return (self._table[:, column.Y] + 0.5) * self._binning - 0.5 + self._corner_px[1]
 
     @property
     def area_px(self) -> np.ndarray:
@@ -77,7 +79,8 @@ class Nuclei:
         if self._foreground is not None:
             _, weight, runs, starts = self._foreground
             working_px = self.diameter_px / self._binning
-            _paint(self._table, weight, runs, starts, working_px, self._binning, masks)
+            image = masks[self._corner_px[1] :, self._corner_px[0] :]
+            _paint(self._table, weight, runs, starts, working_px, self._binning, image)
         return masks
 
 
@@ -86,10 +89,11 @@ def find_nuclei(plane: np.ndarray, diameter_px: float, threads: int | None = Non
     binning = max(1, int(diameter_px / _LEAST_WORKING_DIAMETER_PX))
     working_px = diameter_px / binning
     tables = {-1: np.empty((0, column.COLUMN_COUNT))}
-    if min(plane.shape) // binning < 2 * BLOCK_PX:
+    image, corner_px = without_padding(plane)
+    if min(image.shape) // binning < 2 * BLOCK_PX:
         return Nuclei.none(plane.shape, diameter_px)
     with thread_limit(threads):
-        smooth, blocks = smooth_plane(plane, binning)
+        smooth, blocks = smooth_plane(image, binning)
         background, noise = estimate_background(smooth, blocks, working_px)
         foreground = find_foreground(smooth, background, noise, working_px)
 
@@ -98,7 +102,7 @@ def find_nuclei(plane: np.ndarray, diameter_px: float, threads: int | None = Non
 
         run_in_chunks(measure, len(foreground.starts) - 1, _CLUMPS_PER_CHUNK)
     table = np.concatenate([tables[first] for first in sorted(tables)])
-    return Nuclei(plane.shape, diameter_px, binning, table, foreground)
+    return Nuclei(plane.shape, diameter_px, binning, table, foreground, corner_px)
 
 
 @kernel
