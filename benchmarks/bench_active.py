@@ -39,7 +39,7 @@ def measure() -> Iterator[Figure]:
     mitocheck = load_set(sets / "mitocheck")
     random_300 = _accuracies(mitocheck, "passive", 300)[300]
     active = _accuracies(mitocheck, "default", 100)
-    paper_300, weighted_300 = _paper_method_at_300(sets / "mitocheck")
+    paper_300, weighted_300 = _paper_method_at_300(sets / "mitocheck", mitocheck.groups)
     yield Figure("mitocheck: 300 random labels", random_300.mean())
     yield Figure("mitocheck: 100 labels by default", active[100].mean(), at_least=random_300.mean())
     lead = active[100] - random_300
@@ -68,13 +68,13 @@ def _accuracies(cells: LabelledSet, strategy: str, labels: int) -> dict[int, np.
     }
 
 
-def _paper_method_at_300(folder: Path) -> np.ndarray:
+def _paper_method_at_300(folder: Path, groups: np.ndarray) -> np.ndarray:
     """The balanced accuracy of the plain forest, and of one with balanced class weights."""
     cells = load_cells([folder])
     features, labels = paper_features(list(cells.vignettes[:, 0])), cells.targets
     scores = []
     for seed in range(REPEATS):
-        is_held = hold_out(labels, cells.group_numbers, seed)
+        is_held = hold_out(labels, groups, seed)
         chosen = np.random.default_rng(seed).permutation(np.flatnonzero(~is_held))[:300]
         for weights in (None, "balanced"):
             forest = paper_forest(seed).set_params(class_weight=weights)

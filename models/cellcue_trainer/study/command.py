@@ -29,7 +29,12 @@ def load_set(path: Path) -> LabelledSet:
             f"{path} has {len(cells)} cells in {len(cells.classes)} class(es), but a study needs "
             f"at least {_LEAST_CELLS} cells in two classes."
         )
-    return LabelledSet(describe(cells.vignettes), cells.targets, cells.group_numbers)
+    # Groups go by name, so that a seed holds out the same ones in whatever order cells are listed.
+    names = pd.Series(
+        [group or name for group, name in zip(cells.groups, cells.names, strict=True)]
+    )
+    groups = names.groupby(cells.group_numbers).transform("min").to_numpy(str)
+    return LabelledSet(describe(cells.vignettes), cells.targets, groups)
 
 
 def run_trials(cells: LabelledSet, protocol: Protocol, jobs: int = 1) -> Iterator[list[CurvePoint]]:
