@@ -85,7 +85,9 @@ def hela() -> Iterator[Figure]:
             for t in triggers_of(changed, HELA_INTERVAL_S)
         ]
         f1 = match_events(events, fired, shape).counts.f1
-        yield Figure(f"hela/02, {name}: event F1", f1, at_least=round(score.counts.f1 - 0.03, 3))
+        # Clipping destroys what the other changes only disguise, and has no target.
+        least = None if "clipped" in name else round(score.counts.f1 - 0.03, 3)
+        yield Figure(f"hela/02, {name}: event F1", f1, at_least=least)
     segmenter = AutoDiameter()
     found = (
         match_markers(truth.markers(s), segmenter.segment(p).masks()) for s, p in enumerate(planes)

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from cellcue.events.phases import filter_phases
+from cellcue.sim import Specimen
 from tests.scenes import BYSTANDERS, Blob, draw, film, parting, plate, play, sisters, triggers
 
 MOTHER = Blob(128, 128)
@@ -18,6 +19,20 @@ def test_a_division_fires_once_and_gives_a_lineage():
     assert trigger.track == first.track[np.hypot(first.x_px - 128, first.y_px - 128).argmin()]
     assert (last.parent == trigger.track).sum() == 2
     assert trigger.track not in last.track
+
+
+def test_newborn_daughters_are_not_taken_for_metaphase():
+    specimen = Specimen(1, interval_s=120, dividing_share=0.5, dividing_within_s=900)
+    results = play([frame.pixels for frame in specimen.frames(24)], 120)
+    rows = [result.cell_columns() for result in results]
+    seen = [
+        (parent > 0, label)
+        for r in rows
+        for parent, label in zip(r["parent"], r["label"], strict=True)
+    ]
+    assert seen.count((False, "metaphase")) > 20
+    assert seen.count((True, "anaphase")) > 20
+    assert seen.count((True, "metaphase")) == 0
 
 
 def test_mother_never_seen_in_metaphase():

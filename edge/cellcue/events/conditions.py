@@ -88,7 +88,8 @@ class Onsets:
             return
         onsets = step.onsets[np.argsort(-step.onsets["confidence"], kind="stable")]
         earlier = np.empty((len(self._recent) + len(onsets), 4))
-        earlier[: len(self._recent)].flat = [v for past in self._recent for v in past.onset[:4]]
+        for row, past in enumerate(self._recent):
+            earlier[row] = past.onset[:4]
         for mother, x_px, y_px, confidence, apart in onsets.tolist():
             tracks, xs_px, ys_px, confidences = earlier[: len(self._recent)].T
             close = np.hypot(xs_px - x_px, ys_px - y_px) < _SAME_PLACE_DIAMETERS * step.diameter_px

@@ -28,7 +28,8 @@ _FLAT_ODDS, _FLAT_LEAST, _FLAT_MOST = 3.5, 0.2, 0.6
 _CONDENSED_ODDS, _CONDENSED_LEAST, _CONDENSED_MOST = 3.0, 0.25, 0.6
 # The classifier only tips the balance: many mothers are never seen in mitosis.
 _MITOTIC_MOTHER_ODDS, _MITOTIC_SISTER_ODDS, _DYING_ODDS = 1.5, 1.0, 6.0
-_PIECE_ODDS, _EDGE_ODDS = 8.0, 3.0
+# A mother whose own outline is in doubt is weaker evidence.
+_PIECE_ODDS, _EDGE_ODDS, _CLUMP_ODDS = 8.0, 3.0, 1.5
 
 
 @kernel
@@ -113,5 +114,6 @@ def sisters(mother: np.void, a: np.void, b: np.void, both: np.void, step: float)
     odds += _MITOTIC_MOTHER_ODDS * mother["mitotic"]
     odds += _MITOTIC_SISTER_ODDS * (a["mitotic"] + b["mitotic"])
     odds -= _PIECE_ODDS * (a["seen_s"] < mother["piece_until_s"] and not mother["plate_frames"])
+    odds -= _CLUMP_ODDS * mother["in_clump"]
     odds -= _DYING_ODDS * mother["resting_dying"]
     return odds - _EDGE_ODDS * (mother["on_edge"] or both["on_edge"])

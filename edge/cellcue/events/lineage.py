@@ -30,6 +30,7 @@ def _continue(past: np.void, seen: np.void, rows: np.ndarray, row: int) -> None:
     track["mass"], track["on_edge"], track["seen_s"] = seen["mass"], seen["on_edge"], seen["seen_s"]
     track["mitotic"], track["dying"], track["missed_frames"] = seen["mitotic"], seen["dying"], 0
     track["clarity"], track["focus"] = seen["clarity"], seen["focus"]
+    track["in_clump"] = seen["in_clump"]
     fading = np.exp(-elapsed_s / _RESTING_MEMORY_S)
     track["resting_area"] = max(fading * past["resting_area"], seen["area"])
     track["resting_mass"] = max(fading * past["resting_mass"], seen["mass"])

@@ -2,12 +2,25 @@
 
 import numpy as np
 
+from cellcue.events.class_names import BEFORE_ANAPHASE, named
 from cellcue.jit import kernel
 
 _TYPICAL_STAY_S = 1200.0
 # The classifier repeats its mistakes in frames this close, so together they count as one.
 _INDEPENDENT_S = 45.0
 _LEAST_PROBABILITY = 0.005
+_NEWBORN_SHARE = 0.01
+
+
+def given_lineage(
+    probabilities: np.ndarray, tracks: np.ndarray, classes: tuple[str, ...]
+) -> np.ndarray:
+    """A newborn daughter can look like a small plate, but cannot be about to divide."""
+    newborn = np.flatnonzero(~np.isnan(tracks["divided_s"]) & ~tracks["parted"])
+    odds = probabilities[newborn] * np.where(named(classes, BEFORE_ANAPHASE), _NEWBORN_SHARE, 1)
+    informed = probabilities.copy()
+    informed[newborn] = odds / odds.sum(axis=1, keepdims=True)
+    return informed
 
 
 @kernel

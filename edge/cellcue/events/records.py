@@ -2,28 +2,20 @@
 
 import numpy as np
 
+from cellcue.events.class_names import DYING, MITOTIC, named
 from cellcue.events.field import middle
 from cellcue.jit import kernel
 from cellcue.vision.segment import Nuclei
 
 TYPICAL_AREA = np.pi / 4
 _NUCLEI_TO_JUDGE_FOCUS = 5
-_MITOTIC_WORDS = (
-    "prophase",
-    "metaphase",
-    "anaphase",
-    "telophase",
-    "mitot",
-    "mitosis",
-    "misaligned",
-)
-_DYING_WORDS = ("apopto", "dead", "death", "dying")
 
 # A nucleus as one frame shows it, then what its track remembers.
 TRACK = np.dtype(
     [
         *((name, float) for name in ("x", "y", "area", "mass", "var_x", "cov_xy", "var_y")),
         ("on_edge", bool),
+        ("in_clump", bool),
         ("clarity", float),
         ("focus", float),  # The sharpness of the whole field, or NaN if it has too few nuclei.
         ("mitotic", float),  # The classifier's probabilities; 0 if it has no such class.
@@ -73,10 +65,10 @@ def observe(
     seen["mass"] = seen["area"] * nuclei.intensity
     seen["var_x"], seen["cov_xy"], seen["var_y"] = nuclei.spread_px2.T * scale**2
     seen["on_edge"], seen["clarity"] = nuclei.on_edge, nuclei.clarity
+    seen["in_clump"] = nuclei.in_clump
     seen["focus"] = middle(nuclei.sharpness) if len(nuclei) >= _NUCLEI_TO_JUDGE_FOCUS else np.nan
-    for field, words in (("mitotic", _MITOTIC_WORDS), ("dying", _DYING_WORDS)):
-        named = [any(word in name.lower() for word in words) for name in classes]
-        seen[field] = probabilities[:, named].sum(axis=1)
+    seen["mitotic"] = probabilities[:, named(classes, MITOTIC)].sum(axis=1)
+    seen["dying"] = probabilities[:, named(classes, DYING)].sum(axis=1)
     seen["seen_s"], seen["divided_s"] = time_s, np.nan
     seen["piece_until_s"] = -np.inf
     seen["resting_mass"] = seen["mass"]

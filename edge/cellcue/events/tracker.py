@@ -7,7 +7,7 @@ import numpy as np
 from cellcue.events.association import decide, propose
 from cellcue.events.field import field_shift, nearest, unrest_and_gain
 from cellcue.events.lineage import LEAST_CONFIDENCE, carry_over
-from cellcue.events.phases import filter_phases
+from cellcue.events.phases import filter_phases, given_lineage
 from cellcue.events.records import TRACK, observe, rescale
 from cellcue.events.second_look import broken_tracks, look_again
 from cellcue.results import Cells
@@ -64,6 +64,7 @@ class Tracker:
         rows["id"][new] = self._last_id + 1 + np.arange(len(new))
         self._last_id += len(new)
         self._broken = broken_tracks(still_broken, tracks, rows, sources)
+        probabilities = given_lineage(probabilities, rows, classes)
         phases = filter_phases(
             self._phases, tracks["seen_s"].copy(), sources, probabilities, time_s
         )

@@ -30,7 +30,7 @@ def estimate_background(
     def floor_under(heights: np.ndarray) -> np.ndarray:
         # Padded, or light that rises towards an edge would be taken for an object.
         pad = side // 2
-        padded = cv2.copyMakeBorder(np.float32(heights), pad, pad, pad, pad, cv2.BORDER_REPLICATE)
+        padded = cv2.copyMakeBorder(heights.astype(np.float32), *(pad,) * 4, cv2.BORDER_REPLICATE)
         return cv2.morphologyEx(padded, cv2.MORPH_OPEN, window)[pad:-pad, pad:-pad]
 
     def smooth_part(heights: np.ndarray) -> np.ndarray:

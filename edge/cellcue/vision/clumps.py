@@ -5,7 +5,8 @@ import numpy as np
 from cellcue.jit import kernel
 from cellcue.vision.splitting import split_clump
 
-LEAST_AREA_SHARE = 0.15  # Of a typical nucleus; an anaphase mass has about a third.
+LEAST_AREA_SHARE = 0.1  # Of a typical nucleus; the thinnest anaphase masses have a seventh.
+_LARGEST_HOLE_SHARE = 0.15
 # Standard deviations in diameters. A plate is thinner than any two touching nuclei.
 _PLATE_THICKNESS = 0.19
 _PLATE_LENGTH = 0.42
@@ -29,7 +30,7 @@ def cut_clump(
             box[np.uint64(y - top), np.uint64(x - left)] = weight[np.uint64(y), np.uint64(x)]
     flat = box.reshape(-1)
     if _count_holes(runs):
-        _fill_holes(flat, box.shape[1], LEAST_AREA_SHARE * np.pi / 4 * diameter_px**2)
+        _fill_holes(flat, box.shape[1], _LARGEST_HOLE_SHARE * np.pi / 4 * diameter_px**2)
     if _is_plainly_one(box, diameter_px):
         parts, count = np.empty(len(flat), np.int32), 1
         for pixel in range(len(flat)):
@@ -84,7 +85,7 @@ def _is_plainly_one(box: np.ndarray, diameter_px: float) -> bool:
     for y in range(len(box)):
         row, count, moment, second_moment = box[y], 0, 0, 0
         for x in range(len(row)):
-            inside = np.int64(row[x] > 0)
+            inside = int(row[x] > 0)
             count += inside
             moment += inside * x
             second_moment += inside * x * x

@@ -64,6 +64,12 @@ class Nuclei:
         return self._table[:, column.ON_EDGE] > 0
 
     @property
+    def in_clump(self) -> np.ndarray:
+        """Whether each was cut from others that touch it."""
+        clumps = self._table[:, column.CLUMP].astype(int)
+        return np.bincount(clumps)[clumps] > 1
+
+    @property
     def clarity(self) -> np.ndarray:
         """How far each stands out from the noise and the clutter; 2 is barely."""
         return self._table[:, column.CLARITY]

@@ -48,9 +48,9 @@ def _deepest_first(depth: np.ndarray, pixels: np.ndarray) -> np.ndarray:
         starts[level + 1] += starts[level]
     ordered = np.empty_like(pixels)
     for pixel in pixels:
-        level = np.uint64((deepest - depth[np.uint64(pixel)]) * scale + 1) - np.uint64(1)
-        ordered[np.uint64(starts[level])] = pixel
-        starts[level] += 1
+        slot = np.uint64((deepest - depth[np.uint64(pixel)]) * scale + 1) - np.uint64(1)
+        ordered[np.uint64(starts[slot])] = pixel
+        starts[slot] += 1
     return ordered
 
 
@@ -72,7 +72,7 @@ def split_clump(weight: np.ndarray, stride: int, diameter_px: float) -> tuple[np
     least_spacing_px = _LEAST_SPACING_DIAMETERS * diameter_px
     basin = np.zeros(len(weight), np.int32)
     parents, summits = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64)
-    basin_count = 0
+    basin_count = 0  # Basins are numbered as they appear, so the lower number is the deeper.
     for pixel in _deepest_first(depth, pixels):
         own, own_depth, here = 0, -1, depth[np.uint64(pixel)]
         for step in (-stride, -1, 1, stride):
@@ -104,6 +104,6 @@ def split_clump(weight: np.ndarray, stride: int, diameter_px: float) -> tuple[np
             nucleus_count += 1
             numbers[root] = nucleus_count
         numbers[own] = numbers[root]
-    for pixel in pixels:
-        basin[np.uint64(pixel)] = numbers[np.uint64(basin[np.uint64(pixel)])]
+    for index in range(len(basin)):
+        basin[index] = numbers[np.uint64(basin[index])]
     return basin, nucleus_count
