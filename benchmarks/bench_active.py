@@ -1,4 +1,4 @@
-"""How few labels active learning needs, on real data. Takes about two minutes.
+"""How few labels active learning needs, on real data. Takes about three minutes.
 
 The strategy's constants were chosen on other splits of Mitocheck, with seeds from 100.
 """
@@ -31,23 +31,25 @@ from cellcue_trainer.study.split import hold_out
 from cellcue_trainer.study.trial import LabelledSet, run_trial
 
 REPEATS = 30
+# The first comparison is close: over 30 splits its sign is a matter of luck.
+MANY_REPEATS = 100
 FEW_REPEATS = 10
 
 
 def measure() -> Iterator[Figure]:
     sets = data_folder() / "vignettes"
     mitocheck = load_set(sets / "mitocheck")
-    random_300 = _accuracies(mitocheck, "passive", 300)[300]
-    active = _accuracies(mitocheck, "default", 100)
+    random_300 = _accuracies(mitocheck, "passive", 300, MANY_REPEATS)[300]
+    active = _accuracies(mitocheck, "default", 100, MANY_REPEATS)
     paper_300, weighted_300 = _paper_method_at_300(sets / "mitocheck", mitocheck.groups)
     yield Figure("mitocheck: 300 random labels", random_300.mean())
     yield Figure("mitocheck: 100 labels by default", active[100].mean(), at_least=random_300.mean())
     lead = active[100] - random_300
-    yield Figure("  standard error of the difference", lead.std(ddof=1) / np.sqrt(REPEATS))
+    yield Figure("  standard error of the difference", lead.std(ddof=1) / np.sqrt(MANY_REPEATS))
     yield Figure("mitocheck: the paper's method, 300 random labels", paper_300)
     yield Figure("  with the forest's classes weighted equally", weighted_300)
     best_300 = max(paper_300, weighted_300)
-    yield Figure("mitocheck: 50 labels by default", active[50].mean(), at_least=best_300)
+    yield Figure("mitocheck: 50 labels by default", active[50][:REPEATS].mean(), at_least=best_300)
     for name in ("cellcognition", "roboscope-zeiss"):
         cells = load_set(sets / name)
         yield Figure(f"{name}: 300 random labels", _accuracies(cells, "passive", 300)[300].mean())
@@ -57,10 +59,12 @@ def measure() -> Iterator[Figure]:
     yield from _newborn_daughters(data_folder() / "movies/hela")
 
 
-def _accuracies(cells: LabelledSet, strategy: str, labels: int) -> dict[int, np.ndarray]:
+def _accuracies(
+    cells: LabelledSet, strategy: str, labels: int, repeats: int = REPEATS
+) -> dict[int, np.ndarray]:
     """For every 50 labels, the balanced accuracy of each repeat."""
     protocol = Protocol(max_labels=labels, score_every=50)
-    trials = (Trial(strategy, "default", 3, repeat) for repeat in range(REPEATS))
+    trials = (Trial(strategy, "default", 3, repeat) for repeat in range(repeats))
     points = [point for trial in trials for point in run_trial(cells, protocol, trial)]
     return {
         count: np.array([point.balanced_accuracy for point in points if point.labels == count])
