@@ -2,6 +2,7 @@ import { $, drawCell, drawClasses, drawRecent, drawSummary, element, showError }
 
 const RECENT_CELLS = 10;
 const SUMMARY_EVERY_MS = 1500;
+const SUMMARY_DELAY_MS = 100; // The next cell is painted first.
 const MODE_KEYS = { l: "learn", m: "like", x: "unlike", r: "doubted", p: "random" };
 
 // The name outlives a reload, and so does this tab's undo.
@@ -35,7 +36,7 @@ async function change(path, body = {}, onDone = () => {}) {
     showError("");
     onDone();
     draw();
-    refreshSummary();
+    setTimeout(refreshSummary, SUMMARY_DELAY_MS);
   } catch (error) {
     showError(error.message);
   } finally {

@@ -94,10 +94,13 @@ function classRow(known, actions) {
 }
 
 export function drawRecent(state, actions) {
-  const buttons = state.recent.map(({ cell, classId }) => {
+  const buttons = state.recent.map((answer) => {
+    const { cell, classId } = answer;
+    // Kept from draw to draw: loading ten pictures again would hold up the next cell.
+    answer.picture ??= element("img", { src: cell.plain, alt: "", decoding: "async" });
     const known = classOf(state, classId);
     const name = known?.name ?? "skipped";
-    const parts = [element("img", { src: cell.plain, alt: "" }), element("span", {}, name)];
+    const parts = [answer.picture, element("span", {}, name)];
     const button = element("button", { title: name, onclick: () => actions.revisit(cell.place) }, ...parts);
     button.style.borderBottomColor = known?.colour ?? "";
     return button;
