@@ -1,6 +1,6 @@
 """Balanced accuracy of the default trainer beside the paper's method, on held-out groups.
 
-Predictions are pooled over five folds. It takes about 12 minutes of one core.
+Predictions are pooled over five folds. It takes about 20 minutes of one core.
 """
 
 import time
@@ -51,7 +51,7 @@ def measure_set(name: str, labels_a_class: int | None, target: float) -> Iterato
         papers[held_out] = forest.predict(paper_features[held_out])
         costs_us.append(_cost_us(bundle, cells.vignettes[:256]))
         claims.append(bundle.manifest.card.balanced_accuracy)
-    title = f"{name}, {labels_a_class or 'all'} labels a class"
+    title = f"{name}, {f'{labels_a_class} labels a class' if labels_a_class else 'all labels'}"
     recalls = [np.mean(ours[targets == index] == index) for index in range(len(cells.classes))]
     yield Figure(f"{title}: balanced accuracy", balanced_accuracy(targets, ours), at_least=target)
     yield Figure(f"{title}: the paper's method", balanced_accuracy(targets, papers))

@@ -39,9 +39,14 @@ def read_markers(path: Path, faults: list[str]) -> list[Marker] | None:
     """The points of a file, or None if it lists vignettes. Each bad one adds a line to `faults`."""
     if path.suffix.lower() == ".xml":
         return list(_xml_markers(path, faults))
-    table = read_table(path, (), _COLUMNS, _ALIASES)
+    try:
+        table = read_table(path, (), _COLUMNS, _ALIASES)
+    except CellcueError as error:
+        raise CellcueError(f"{error} Labels are a table of path,label or of x,y,label.") from error
     if not _holds_points(table):
         return None
+    if "x" in table.columns and "label" not in table.columns:
+        raise CellcueError(f"{path} has points but no column label: add one.")
     markers = []
     for row in table:
         try:
