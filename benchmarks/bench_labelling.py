@@ -1,8 +1,6 @@
 """The labelling page with a pool of 100,000 cells, timed in Chromium; and the default study."""
 
 import resource
-import shutil
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import tifffile
-from playwright.sync_api import sync_playwright
 
 from benchmarks.figures import Figure, data_folder
 from cellcue.replay import open_recording
@@ -19,6 +16,7 @@ from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.session import Session
 from cellcue_trainer.study.command import load_set, run_trials
 from cellcue_trainer.study.protocol import Protocol
+from tests.browser import chromium
 
 ANSWERS = 60
 # Ten times as fast as the fastest expert, so that answers arrive during retraining.
@@ -74,12 +72,10 @@ def _time_opening(name: str, project: Path, movies: list[Path]) -> Figure:
 
 
 def _time_page(path: Path) -> Iterator[Figure]:
-    chromium = shutil.which("chromium") or sys.exit("This benchmark needs the program chromium.")
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    with open_pool(path, []) as (project, pool), sync_playwright() as playwright:
+    with open_pool(path, []) as (project, pool), chromium() as browser:
         for number in range(CLASS_COUNT):
             project.add_class(f"class {number}")
-        page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page()
+        page = browser.new_page()
         with serve_session(Session(project, pool, seed=0)) as served:
             start_s = time.perf_counter()
             page.goto(served.url)

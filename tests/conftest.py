@@ -15,14 +15,10 @@ def data():
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from tests.browser import chromium
 
-    from tests.support import program
-
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    chromium = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture

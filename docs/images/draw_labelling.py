@@ -1,24 +1,20 @@
 """Draws labelling.png: `python -m docs.images.draw_labelling`. Needs the program chromium."""
 
-import shutil
 import tempfile
 from pathlib import Path
-
-from playwright.sync_api import sync_playwright
 
 from cellcue.replay import ReadOptions
 from cellcue_trainer.labelling.command import serve_session
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.session import Session
 from cellcue_trainer.labelling.sources import SourceSettings
+from tests.browser import chromium
 from tests.labelling.specimen import CLASSES, write_movie
 from tests.labelling.test_page import answer_truly, settle, shows, visit
 
-with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
+with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     movie = write_movie(Path(scratch) / "movie.tif")
     settings = SourceSettings(24.0, ReadOptions(channels=("1",)))
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-    browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
     page = browser.new_page(viewport={"width": 1280, "height": 900})
     with (
         open_pool(movie.with_name("cells.labels"), [movie], settings) as (project, pool),
