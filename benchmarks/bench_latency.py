@@ -1,10 +1,12 @@
 """The headline: a dense frame from `send` to its result, beside the paper's method."""
 
 import contextlib
+import itertools
 import os
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +15,14 @@ from benchmarks.figures import Figure, data_folder
 from benchmarks.movies import dense_frames
 from benchmarks.paper_method import PaperMethod
 from cellcue.demo.daemon_process import DaemonProcess
+from cellcue.frame import Frame
 from cellcue_bridge.virtual import VirtualController
 from cellcue_trainer.export import save_bundle
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.training import train
 
-PASSES = 50
+PASSES = 36
 # numba, OpenCV, numpy and OpenBLAS obey these. onnxruntime has no such switch.
 NARROW_VECTORS = {
     "NUMBA_CPU_NAME": "nehalem",
@@ -41,57 +44,64 @@ def on_cores(count: int) -> Iterator[None]:
         os.sched_setaffinity(0, cores)
 
 
-def latencies_ms(*options: object, cores: int = 2, passes: int = PASSES, **env: str) -> np.ndarray:
-    """Over loopback TCP, with triggers going to a controller. Each pass is the movie going on."""
-    times_ms = []
+@contextlib.contextmanager
+def sender(*options: object, cores: int = 2, **env: str) -> Iterator[Callable[[Frame], object]]:
+    """A round trip over loopback TCP to a new daemon, whose triggers go to a controller."""
+    with contextlib.ExitStack() as stack:
+        with on_cores(cores):
+            port = stack.enter_context(VirtualController()).port
+            daemon = DaemonProcess("--serial", port, *options, env=os.environ | env)
+            client = stack.enter_context(stack.enter_context(daemon).client())
+
+        def round_trip(frame: Frame) -> None:
+            with on_cores(cores):
+                assert len(client.process(frame)["cells"]["label"]) > 300
+
+        yield round_trip
+
+
+def elapsed_ms(work: Callable, argument: object) -> float:
+    start_s = time.perf_counter()
+    work(argument)
+    return 1000 * (time.perf_counter() - start_s)
+
+
+def times_ms(forest: Path, cache: str) -> dict[str, list[float]]:
+    """All sides take turns, so that a slow spell of the machine falls on them alike."""
+    paper, frames = PaperMethod.trained_on_mitocheck(data_folder()), list(dense_frames(PASSES))
+    times: dict[str, list[float]] = defaultdict(list)
     with (
-        on_cores(cores),
-        VirtualController() as controller,
-        DaemonProcess("--serial", controller.port, *options, env=os.environ | env) as daemon,
-        daemon.client() as client,
+        sender() as shipped,
+        sender(cores=1) as one_core,
+        sender(NUMBA_CACHE_DIR=cache, **NARROW_VECTORS) as narrow,
+        sender("--bundle", forest) as with_forest,
     ):
-        for frame, is_dense in dense_frames(passes):
-            start_s = time.perf_counter()
-            result = client.process(frame)
-            if is_dense:
-                times_ms.append(1000 * (time.perf_counter() - start_s))
-                assert len(result["cells"]["label"]) > 300, result
-    return np.array(times_ms)
-
-
-def paper_ms() -> float:
-    method, times_ms = PaperMethod.trained_on_mitocheck(data_folder()), []
-    for frame, is_dense in dense_frames(1):
-        if is_dense:
-            start_s = time.perf_counter()
-            method.process(frame.pixels)
-            times_ms.append(1000 * (time.perf_counter() - start_s))
-    return float(np.median(times_ms))
+        sides = {"shipped": shipped, "one core": one_core, "narrow": narrow, "forest": with_forest}
+        for turn, (_, one_pass) in enumerate(itertools.groupby(frames, lambda pair: pair[0].run)):
+            movie = list(one_pass)
+            for name, round_trip in sides.items():
+                timed = [(elapsed_ms(round_trip, frame), is_dense) for frame, is_dense in movie]
+                times[name] += [time_ms for time_ms, is_dense in timed if is_dense]
+            dense = [frame for frame, is_dense in movie if is_dense]
+            times["paper"].append(elapsed_ms(paper.process, dense[turn % len(dense)].pixels))
+    return times
 
 
 def measure() -> Iterator[Figure]:
-    baseline_ms = paper_ms()
-    yield Figure("the paper's method, one core", baseline_ms, "ms")
-    median_ms, p99_ms = np.percentile(latencies_ms(), [50, 99])
-    yield Figure("shipped bundle, two cores: median", median_ms, "ms")
-    yield Figure(
-        "  times faster than the paper's method", baseline_ms / median_ms, "x", at_least=100
-    )
-    yield Figure("  p99 over the median", p99_ms / median_ms, "x", at_most=1.5)
-    one_core_ms = float(np.median(latencies_ms(cores=1, passes=10)))
-    yield Figure("shipped bundle, one core: median", one_core_ms, "ms")
-    yield Figure("  gain from a second core", one_core_ms / median_ms, "x", at_least=1.7)
-
+    cells = load_cells([data_folder() / "vignettes/mitocheck/labels.csv"], diameter_px=25)
+    bundle = train(cells, TrainingSettings(groups=("paper",), model="forest")).bundle
     with tempfile.TemporaryDirectory() as folder:
-        narrow_ms = latencies_ms(passes=10, NUMBA_CACHE_DIR=folder, **NARROW_VECTORS)
-        yield Figure("two cores, 128-bit vectors outside onnxruntime", np.median(narrow_ms), "ms")
-        cells = load_cells([data_folder() / "vignettes/mitocheck/labels.csv"], diameter_px=25)
-        bundle = train(cells, TrainingSettings(groups=("paper",), model="forest")).bundle
         save_bundle(bundle, Path(folder) / "forest.cue")
-        forest_ms = float(
-            np.median(latencies_ms("--bundle", Path(folder) / "forest.cue", passes=5))
-        )
-    yield Figure("forest on the paper's 12 groups, two cores: median", forest_ms, "ms")
-    yield Figure(
-        "  times faster than the paper's method", baseline_ms / forest_ms, "x", at_least=25
-    )
+        times = times_ms(Path(folder) / "forest.cue", folder)
+    ms = {name: float(np.median(values)) for name, values in times.items()}
+    faster = "  times faster than the paper's method"
+    yield Figure("the paper's method, one core", ms["paper"], "ms")
+    yield Figure("shipped bundle, two cores", ms["shipped"], "ms")
+    yield Figure(faster, ms["paper"] / ms["shipped"], "x", at_least=100)
+    p99_ms = np.percentile(times["shipped"], 99)
+    yield Figure("  p99 over the median", p99_ms / ms["shipped"], "x", at_most=1.5)
+    yield Figure("shipped bundle, one core", ms["one core"], "ms")
+    yield Figure("  gain from a second core", ms["one core"] / ms["shipped"], "x", at_least=1.7)
+    yield Figure("two cores, 128-bit vectors outside onnxruntime", ms["narrow"], "ms")
+    yield Figure("forest on the paper's 12 groups, two cores", ms["forest"], "ms")
+    yield Figure(faster, ms["paper"] / ms["forest"], "x", at_least=25)

@@ -31,6 +31,20 @@ STAGES = {
 
 
 def measure() -> Iterator[Figure]:
+    yield from _stages()
+    pipelines = [Pipeline(load_bundle(None), threads=threads) for threads in (1, 2)]
+    times_s = []
+    for frame, is_dense in dense_frames(20):
+        marks_s = [time.perf_counter()]
+        for pipeline in pipelines:
+            pipeline.process(frame)
+            marks_s.append(time.perf_counter())
+        times_s += [np.diff(marks_s)] * is_dense
+    one_s, two_s = np.median(times_s, axis=0)
+    yield Figure("gain from a second thread, without the sockets", one_s / two_s, "x")
+
+
+def _stages() -> Iterator[Figure]:
     spent_ms: Counter[str] = Counter()
     inside: set[str] = set()
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -40,6 +41,18 @@ def thread_limit(threads: int | None) -> Iterator[None]:
         _this_thread.limit = outer
 
 
+def _thread_count(threads: int | None) -> int:
+    limit = getattr(_this_thread, "limit", None) or available_cores()
+    return min(threads or limit, limit)
+
+
+def even_chunk(count: int, most: int, threads: int | None = None) -> int:
+    """A chunk of at most `most` items with which all threads finish together."""
+    thread_count = _thread_count(threads)
+    rounds = max(1, math.ceil(count / (most * thread_count)))
+    return max(1, math.ceil(count / (rounds * thread_count)))
+
+
 def run_in_chunks(
     work: Callable[[int, int], object], count: int, chunk: int, threads: int | None = None
 ) -> None:
@@ -56,8 +69,7 @@ def run_in_chunks(
             for start in pending:
                 work(start, min(start + chunk, count))
 
-    limit = getattr(_this_thread, "limit", None) or available_cores()
-    helper_count = min(threads or limit, limit, len(starts)) - 1
+    helper_count = min(_thread_count(threads), len(starts)) - 1
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(helper_count)]
     try:
         drain()

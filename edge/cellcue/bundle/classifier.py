@@ -13,8 +13,10 @@ from cellcue.errors import CellcueError
 from cellcue.features import Extractor, Group
 from cellcue.features.extractor import chunk_size_for
 from cellcue.features.group import ALL_CHANNELS, numbered
-from cellcue.parallel import run_in_chunks
+from cellcue.parallel import even_chunk, run_in_chunks
 from cellcue.vision.vignettes import cut_vignettes, cuttable, normalise_vignettes
+
+_ROWS_PER_DECISION = 256
 
 
 def learned_group(entry: LearnedEntry, model: bytes) -> Group:
@@ -107,13 +109,19 @@ class Bundle:
     def _classify(
         self, cut: Callable[[slice], np.ndarray], count: int, threads: int | None, live: bool
     ) -> np.ndarray:
+        features = np.empty((count, len(self._extractor.names)), np.float32)
         probabilities = np.empty((count, len(self.classes)), np.float32)
 
-        def fill(start: int, stop: int) -> None:
-            chunk = slice(start, stop)
-            probabilities[chunk] = self.probabilities(self.features(cut(chunk)), live)
+        def describe(start: int, stop: int) -> None:
+            features[start:stop] = self.features(cut(slice(start, stop)))
 
-        run_in_chunks(fill, count, chunk_size_for(self.crop_px, self.crop_px), threads)
+        def decide(start: int, stop: int) -> None:
+            probabilities[start:stop] = self.probabilities(features[start:stop], live)
+
+        # In turn, because a forest and the feature kernels drive each other out of the cache.
+        most = chunk_size_for(self.crop_px, self.crop_px)
+        run_in_chunks(describe, count, even_chunk(count, most, threads), threads)
+        run_in_chunks(decide, count, even_chunk(count, _ROWS_PER_DECISION, threads), threads)
         return probabilities
 
     def _check_channels(self, channel_count: int) -> None:

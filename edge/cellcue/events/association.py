@@ -27,6 +27,7 @@ HYPOTHESIS = np.dtype(
 _LEAST_STEP = 0.04
 _STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the least.
 _MISSED_FRAME_ODDS = 2.0
+_BEYOND_DOUBT_ODDS = 12.0  # Most tracks fit their nearest nucleus this well, and need no rivals.
 _PARTED_ODDS = 6.0
 _NEWBORN_ODDS = 8.0
 _MOST_MASS_CHANGE = 0.4
@@ -85,6 +86,8 @@ def propose(
             step = likely_step(track, a["seen_s"], unrest)
             odds = same_nucleus(track, a, step) - absence
             count = _add(table, count, (index, NONE, row, NONE), odds, 0.0)
+            if slot == 0 and odds > _BEYOND_DOUBT_ODDS:
+                break
             for other in near_rows[index, :slot]:
                 b = seen[other]
                 if not _could_hold(track, a, b, unrest):

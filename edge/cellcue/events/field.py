@@ -6,7 +6,7 @@ from cellcue.jit import kernel
 
 NEIGHBOURS = 6
 _REACH = 2.0  # In diameters: the longest step, and the largest stage shift, that is followed.
-_SHIFT_SAMPLE = 64
+_SHIFT_SAMPLE = 32
 _SHIFT_AGREEMENT = 0.2
 _LEAST_SHIFT_VOTES = 3
 

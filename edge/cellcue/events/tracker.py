@@ -72,10 +72,10 @@ class Tracker:
         # A blank frame is the lamp's or the shutter's fault, so no track ages in it.
         tracks["missed_frames"] += len(seen) > 0
         unseen = np.flatnonzero(~used & (tracks["missed_frames"] <= _MOST_MISSED_FRAMES))
-        self._tracks = np.concatenate([rows, tracks[unseen]])
+        self._tracks = _joined(rows, tracks.take(unseen))
         self._phases = np.concatenate([phases, self._phases[unseen]])
 
-        onsets = np.concatenate([onsets, late_onsets], dtype=onsets.dtype)
+        onsets = _joined(onsets, late_onsets)
         onsets = onsets[onsets["confidence"] >= LEAST_CONFIDENCE]
         diameter_px = nuclei.diameter_px
         onsets["x"] *= diameter_px
@@ -99,3 +99,8 @@ class Tracker:
         if classes != self._classes:
             self._phases = np.full((len(self._tracks), len(classes)), 1 / len(classes), np.float32)
             self._classes = classes
+
+
+def _joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """As bytes, because numpy joins records field by field, which takes ten times as long."""
+    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)

@@ -16,7 +16,7 @@ from cellcue.vision.smoothing import BLOCK_PX, smooth_plane
 
 # Planes are binned until a nucleus is between this wide and twice this wide.
 _LEAST_WORKING_DIAMETER_PX = 16
-_CLUMPS_PER_CHUNK = 32
+_CLUMPS_PER_CHUNK = 16
 
 
 @dataclass(frozen=True, eq=False)
