@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,12 +14,15 @@ def main() -> int:
     chosen = parser.parse_args().names or names
     if unknown := set(chosen) - set(names):
         parser.error(f"no benchmark is called {', '.join(unknown)}")
+    if len(chosen) > 1:  # A process each, so that none inherits another's memory.
+        return max(
+            subprocess.call([sys.executable, "-m", "benchmarks", name]) != 0 for name in chosen
+        )
+    print(f"== {chosen[0]}", flush=True)
     all_met = True
-    for name in chosen:
-        print(f"== {name}", flush=True)
-        for figure in importlib.import_module(f"benchmarks.bench_{name}").measure():
-            print(figure, flush=True)
-            all_met &= figure.met
+    for figure in importlib.import_module(f"benchmarks.bench_{chosen[0]}").measure():
+        print(figure, flush=True)
+        all_met &= figure.met
     return 0 if all_met else 1
 
 

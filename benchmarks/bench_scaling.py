@@ -47,7 +47,7 @@ def replay_s(frames: list[Frame]) -> float:
         tifffile.imwrite(movie, stack, imagej=True, metadata={"axes": "TCYX", "finterval": 60})
         command = [sys.executable, "-m", "cellcue", "replay", movie, "--out", Path(folder) / "out"]
         start_s = time.perf_counter()
-        subprocess.run([*command, "--channel", "0"], check=True, capture_output=True)
+        subprocess.run([*command, "--channel", "1"], check=True, capture_output=True)
         return time.perf_counter() - start_s
 
 
