@@ -27,6 +27,14 @@ def measure() -> Iterator[Figure]:
             labels = _labels_file(folder, mitocheck, count)
             seconds = _seconds("cellcue", "classify", labels, "--out", folder / "classes.csv")
             yield Figure(f"classify {count:,} files", seconds, "s")
+        for count in (1, 2000):
+            labels = _labels_file(folder, mitocheck, count)
+            arguments = ("cellcue", "features", labels, "--out", folder / "features.csv")
+            _seconds(*arguments)  # Compiles the groups.
+            yield Figure(f"features of {count:,} files, all groups", _seconds(*arguments), "s")
+        labels, options = _labels_file(folder, two_channels, 710), ("--out", folder / "evaluation")
+        seconds = _seconds("cellcue_trainer", "evaluate", labels, *options, "--quick")
+        yield Figure("evaluate --quick on 710 labels", seconds, "s")
         for files, count, limit_s in ((two_channels, 160, 60), (mitocheck, 2000, 300)):
             labels = _labels_file(folder, files, count)
             options = ("--out", folder / "trained.cue", "--no-cache")

@@ -1,6 +1,7 @@
 """Vignette files with or without labels: a folder with one sub-folder a class, or a CSV file."""
 
 import os
+import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,6 +43,11 @@ class VignetteFile:
     label: str = ""
     group: str = ""
     where: str = ""
+
+
+def tidy_class_name(name: str) -> str:
+    """One spelling for names that differ only in spacing, or in how accents are stored."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def list_vignettes(source: Path) -> list[VignetteFile]:

@@ -1,6 +1,5 @@
 """Gathering labels from folders, lists, points and label projects into one set of cells."""
 
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ import numpy as np
 from cellcue import labels as vignette_files
 from cellcue.bundle.manifest import MAX_CLASS_NAME_LENGTH
 from cellcue.errors import CellcueError
+from cellcue.labels import tidy_class_name
 from cellcue.replay.options import ReadOptions
 from cellcue.vision.central import central_diameter
 from cellcue_trainer.cells import CROP_PX, DIAMETER_PX, LabelledCells, stack_images
@@ -174,10 +174,10 @@ def _one_spelling(labels: Sequence[str], warnings: list[str]) -> list[str]:
     """Labels that differ only in letter case or spacing take their commonest spelling."""
     spellings: dict[str, list[str]] = defaultdict(list)
     for label, _ in Counter(labels).most_common():
-        spellings[_tidy(label).casefold()].append(label)
+        spellings[tidy_class_name(label).casefold()].append(label)
     chosen: dict[str, str] = {}
     for variants in spellings.values():
-        name = _tidy(variants[0])
+        name = tidy_class_name(variants[0])
         if len(name) > MAX_CLASS_NAME_LENGTH or not name.isprintable():
             raise CellcueError(
                 f"The class name {name[:MAX_CLASS_NAME_LENGTH]!r} must be printable text of at "
@@ -187,10 +187,6 @@ def _one_spelling(labels: Sequence[str], warnings: list[str]) -> list[str]:
             warnings.append(f"{', '.join(map(repr, variants))} were taken as one class, {name!r}.")
         chosen |= dict.fromkeys(variants, name)
     return [chosen[label] for label in labels]
-
-
-def _tidy(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def _source_name(source: Path) -> str:

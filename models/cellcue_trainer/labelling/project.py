@@ -4,7 +4,6 @@ import io
 import itertools
 import json
 import os
-import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cellcue.errors import CellcueError
+from cellcue.labels import tidy_class_name
 from cellcue_trainer.labelling.database import Database, has_project_header
 from cellcue_trainer.labelling.records import CellClass, Mark, Origin, Place
 
@@ -208,11 +208,11 @@ class Project:
             raise CellcueError("That class has been merged into another: reload the page.")
 
     def _namesake(self, name: str) -> int | None:
-        wanted = _tidy(name).casefold()
+        wanted = tidy_class_name(name).casefold()
         return next((known.id for known in self.classes() if known.name.casefold() == wanted), None)
 
     def _free_name(self, name: str, keeper: int | None = None) -> str:
-        name = _tidy(name)
+        name = tidy_class_name(name)
         if not 0 < len(name) <= MAX_CLASS_NAME_LENGTH or not name.isprintable():
             raise CellcueError(
                 f"A class name has 1 to {MAX_CLASS_NAME_LENGTH} printable characters."
@@ -227,7 +227,3 @@ class Project:
         if len(taken) >= MAX_CLASSES:
             raise CellcueError(f"A project has at most {MAX_CLASSES} classes: merge some first.")
         return next(slot for slot in itertools.count() if slot not in taken)
-
-
-def _tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
