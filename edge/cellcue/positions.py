@@ -16,7 +16,7 @@ _RUNS_REMEMBERED = 16
 
 
 class Refusal(Exception):
-    """A frame that must not be processed. It changes nothing."""
+    """A frame that must not be processed. It changes no track."""
 
     def __init__(self, status: Status, reason: str) -> None:
         super().__init__(reason)
@@ -103,13 +103,6 @@ def _check_pixels(frame: Frame, channel_count: int) -> None:
     if not np.isfinite(frame.time_s):
         raise Refusal("rejected", "time_s is not a finite number")
     if pixels.dtype.kind == "f":
-        used = frame.planes[:channel_count]
-        if (
-            not -limits.MAX_PIXEL_VALUE
-            <= float(used.min())
-            <= float(used.max())
-            <= limits.MAX_PIXEL_VALUE
-        ):
-            raise Refusal(
-                "rejected", f"pixels are NaN, infinite or beyond {limits.MAX_PIXEL_VALUE:g}"
-            )
+        used, most = frame.planes[:channel_count], limits.MAX_PIXEL_VALUE
+        if not -most <= float(used.min()) <= float(used.max()) <= most:
+            raise Refusal("rejected", f"pixels are NaN, infinite or beyond {most:g}")

@@ -49,7 +49,7 @@ class AutoDiameter:
 
 
 def estimate_diameter(plane: np.ndarray) -> float | None:
-    """The equivalent-circle diameter of a typical nucleus, or None if the field is empty."""
+    """The diameter of a typical nucleus, or None if the field is empty."""
     guess_px = _strongest_blob_size_px(without_padding(plane)[0])
     for _ in range(_ROUNDS):
         diameter_px = typical_diameter(find_nuclei(plane, guess_px))
