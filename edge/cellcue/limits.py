@@ -9,4 +9,5 @@ MAX_OBJECTS_PER_FRAME = 50_000
 MAX_BUNDLE_BYTES = 256 * 2**20
 MIN_DIAMETER_PX = 6.0
 MAX_DIAMETER_PX = 1000.0
-MAX_PIXEL_VALUE = 1e15
+# Far above any camera's range, and far below where a kernel's powers would overflow.
+MAX_PIXEL_VALUE = 1e12

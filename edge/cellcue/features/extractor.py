@@ -17,12 +17,11 @@ from cellcue.features.group import (
     Precursor,
 )
 from cellcue.features.table import HasLearnedGroups, PlacedGroup, find_groups
+from cellcue.limits import MAX_PIXEL_VALUE
 from cellcue.parallel import run_in_chunks
 
 # 32 float32 vignettes of 64 px: enough to hide the Python between kernels, yet they stay in cache.
 CHUNK_PX = 32 * 64 * 64
-# Far above any camera's range, and far below where a kernel's powers would overflow.
-MAX_PIXEL_VALUE = 1e12
 
 PlacedPrecursor = tuple[Precursor, int]
 
