@@ -11,7 +11,7 @@ from cellcue.parallel import thread_limit
 from cellcue.positions import Position, Positions, Refusal
 from cellcue.results import FrameResult
 from cellcue.vision.segment import Nuclei, find_nuclei
-from cellcue.vision.smoothing import CAMERA_DTYPES
+from cellcue.vision.vignettes import CAMERA_DTYPES
 
 
 class Pipeline:

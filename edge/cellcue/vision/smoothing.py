@@ -4,19 +4,17 @@ import numpy as np
 
 from cellcue.jit import kernel, kernel_with
 from cellcue.parallel import run_in_chunks
+from cellcue.vision.vignettes import cuttable
 
 BLOCK_PX = 8
 STRIP_ROWS = 6 * BLOCK_PX
-CAMERA_DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
 _HALO_ROWS = 3  # One for the median and two for the binomial filter.
 _SIXTEENTH = np.float32(1 / 16)
 
 
 def smooth_plane(plane: np.ndarray, binning: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the float32 working image, and its mean over each whole block of `BLOCK_PX`."""
-    dtype = plane.dtype if plane.dtype in CAMERA_DTYPES else np.float32
-    pixels = np.ascontiguousarray(plane, dtype).view()
-    pixels.flags.writeable = False  # Received frames are read-only: compile for that case alone.
+    pixels = cuttable(plane)
     height, width = plane.shape[0] // binning, plane.shape[1] // binning
     smooth = np.empty((height, width), np.float32)
     blocks = np.empty((height // BLOCK_PX, width // BLOCK_PX), np.float64)

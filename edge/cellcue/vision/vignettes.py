@@ -16,12 +16,12 @@ _BLOCKS_A_SIDE = 8
 _CENTRE_SIGMA_SHARE = 1 / 6
 _OUTLIER_LEVEL = 2.0
 _LEVEL_PASSES = 3
-_COMPILED_DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
+CAMERA_DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
 
 
 def cuttable(planes: np.ndarray) -> np.ndarray:
-    """`planes` in a layout that `cut_vignettes` reads without a copy."""
-    dtype = planes.dtype if planes.dtype in _COMPILED_DTYPES else np.float32
+    """`planes` in a layout that the kernels read without a copy."""
+    dtype = planes.dtype if planes.dtype in CAMERA_DTYPES else np.float32
     view = np.require(planes, dtype, ("C", "A")).view()
     # One compiled kernel then serves both a received frame and one read from a file.
     view.flags.writeable = False
