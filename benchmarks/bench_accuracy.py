@@ -12,7 +12,7 @@ from benchmarks.figures import Figure, data_folder, median_seconds
 from benchmarks.paper_method import paper_forest
 from cellcue.bundle import Bundle
 from cellcue.features import PAPER_GROUPS, extract
-from cellcue_trainer.folds import balanced_accuracy, grouped_folds
+from cellcue_trainer.data.folds import balanced_accuracy, grouped_folds
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.training import train
 

@@ -15,20 +15,20 @@ from benchmarks.figures import Figure, data_folder
 from benchmarks.paper_method import paper_features, paper_forest
 from cellcue.scoring.ctc import ChallengeTruth
 from cellcue.scoring.detection import label_centres
-from cellcue_trainer.active import progress
-from cellcue_trainer.active.learner import fit_discriminant, predict
-from cellcue_trainer.active.loop import label_actively, label_points
-from cellcue_trainer.active.search import more_like
-from cellcue_trainer.active.space import fit_space
-from cellcue_trainer.folds import balanced_accuracy
+from cellcue_trainer.data.folds import balanced_accuracy
 from cellcue_trainer.label_sources import load_cells
+from cellcue_trainer.labelling.active import progress
+from cellcue_trainer.labelling.active.learner import fit_discriminant, predict
+from cellcue_trainer.labelling.active.loop import label_actively, label_points
+from cellcue_trainer.labelling.active.search import more_like
+from cellcue_trainer.labelling.active.space import fit_space
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.pool import Pool
 from cellcue_trainer.labelling.records import Place
-from cellcue_trainer.study.command import load_set
-from cellcue_trainer.study.protocol import Protocol, Trial
-from cellcue_trainer.study.split import hold_out
-from cellcue_trainer.study.trial import LabelledSet, run_trial
+from cellcue_trainer.research.study.command import load_set
+from cellcue_trainer.research.study.labelling_run import LabelledSet, run_trial
+from cellcue_trainer.research.study.protocol import LabellingRun, Protocol
+from cellcue_trainer.research.study.split import hold_out
 
 REPEATS = 30
 # The first comparison is close: over 30 splits its sign is a matter of luck.
@@ -64,7 +64,7 @@ def _accuracies(
 ) -> dict[int, np.ndarray]:
     """For every 50 labels, the balanced accuracy of each repeat."""
     protocol = Protocol(max_labels=labels, score_every=50)
-    trials = (Trial(strategy, "default", 3, repeat) for repeat in range(repeats))
+    trials = (LabellingRun(strategy, "default", 3, repeat) for repeat in range(repeats))
     points = [point for trial in trials for point in run_trial(cells, protocol, trial)]
     return {
         count: np.array([point.balanced_accuracy for point in points if point.labels == count])

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, data_folder, median_seconds
 from cellcue.demo.daemon_process import DaemonProcess
-from cellcue.events.rules import DEFAULT_RULES
 from cellcue.replay import ReadOptions, open_recording
+from cellcue.rules.schema import DEFAULT_RULES
 from cellcue_bridge.virtual import VirtualController
 
 IDLE_S = 10.0

@@ -10,10 +10,10 @@ from benchmarks.figures import Figure, data_folder
 from benchmarks.movies import HELA_INTERVAL_S, planes_of
 from cellcue.bundle import load_bundle
 from cellcue.config import PipelineSettings
-from cellcue.events.rules import Rule
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
+from cellcue.core.results import Trigger
 from cellcue.pipeline import Pipeline
-from cellcue.results import Trigger
+from cellcue.rules.schema import Rule
 from cellcue.scoring.counts import Counts
 from cellcue.scoring.ctc import ChallengeTruth
 from cellcue.scoring.detection import match_markers, match_masks

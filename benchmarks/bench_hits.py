@@ -11,14 +11,14 @@ from scipy.spatial import KDTree
 from benchmarks.figures import Figure
 from benchmarks.replaying import replay_here
 from cellcue.bundle.loading import bundle_bytes
+from cellcue.io.tables import write_table
 from cellcue.sim import Specimen
-from cellcue.tables import write_table
 from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignettes import cut_vignettes
-from cellcue_trainer.active.features import describe
-from cellcue_trainer.active.loop import label_actively
-from cellcue_trainer.cells import CROP_PX, DIAMETER_PX, LabelledCells
-from cellcue_trainer.hits.report import HitOptions, score_screen
+from cellcue_trainer.assess.hits.report import HitOptions, score_screen
+from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, LabelledCells
+from cellcue_trainer.labelling.active.features import describe
+from cellcue_trainer.labelling.active.loop import label_actively
 from cellcue_trainer.training import train
 
 _WELLS = [f"{row}{column:02}" for row in "ABCDEFGH" for column in range(1, 13)]

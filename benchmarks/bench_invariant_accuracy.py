@@ -7,8 +7,8 @@ from scipy import ndimage
 
 from benchmarks.figures import Figure, data_folder
 from cellcue.features import INVARIANT_GROUPS, extract
-from cellcue_trainer.folds import balanced_accuracy, grouped_folds
-from cellcue_trainer.heads import ClassModel
+from cellcue_trainer.data.folds import balanced_accuracy, grouped_folds
+from cellcue_trainer.fitting.heads import ClassModel
 from cellcue_trainer.label_sources import load_cells
 
 FOLDS = 5

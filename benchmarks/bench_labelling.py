@@ -14,8 +14,8 @@ from cellcue.replay import open_recording
 from cellcue_trainer.labelling.command import serve_session
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.session import Session
-from cellcue_trainer.study.command import load_set, run_trials
-from cellcue_trainer.study.protocol import Protocol
+from cellcue_trainer.research.study.command import load_set, run_trials
+from cellcue_trainer.research.study.protocol import Protocol
 from tests.browser import chromium
 
 ANSWERS = 60

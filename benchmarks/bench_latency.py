@@ -14,8 +14,8 @@ import numpy as np
 from benchmarks.figures import Figure, data_folder
 from benchmarks.movies import dense_frames
 from benchmarks.paper_method import PaperMethod
+from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
-from cellcue.frame import Frame
 from cellcue_bridge.virtual import VirtualController
 from cellcue_trainer.export import save_bundle
 from cellcue_trainer.label_sources import load_cells

@@ -12,9 +12,9 @@ from pylibCZIrw import czi
 
 from benchmarks.figures import Figure, data_folder, median_seconds
 from benchmarks.replaying import hela_folder
+from cellcue.io.readers.names import place_files
+from cellcue.io.tables import read_table, write_table
 from cellcue.replay import ReadOptions, open_recording
-from cellcue.replay.readers.names import place_files
-from cellcue.tables import read_table, write_table
 
 _OPTIONS = ReadOptions(interval_s=1, channels=["1"])
 _SAMPLES = {

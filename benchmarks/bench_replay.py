@@ -18,7 +18,8 @@ from benchmarks.replaying import (
     replay_here,
 )
 from cellcue.bundle import load_bundle
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult
 from cellcue.pages.pictures import data_uri
 from cellcue.pipeline import Pipeline
 from cellcue.replay import ReadOptions, open_recording, replay
@@ -28,7 +29,6 @@ from cellcue.replay.output.section import OutlinedFrame, write_section
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import outlined_frame
-from cellcue.results import FrameResult
 
 # A child's ru_maxrss starts from its parent's, so the command reports its own peak.
 _REPORTING_PEAK = (

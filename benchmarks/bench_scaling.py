@@ -13,8 +13,8 @@ import tifffile
 
 from benchmarks.figures import Figure
 from cellcue.client import Client
+from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
-from cellcue.frame import Frame
 from cellcue.sim import Specimen
 
 FRAMES = 12

@@ -16,9 +16,9 @@ import zmq
 from benchmarks.bench_daemon import memory_mb
 from benchmarks.figures import Figure
 from cellcue.bundle import archive, load_bundle
+from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
 from cellcue.journal import read_journal
 from cellcue.sim import Specimen
 from cellcue_bridge.virtual import VirtualController

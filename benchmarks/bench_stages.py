@@ -13,9 +13,9 @@ from benchmarks.figures import Figure
 from benchmarks.movies import dense_frames
 from cellcue import parallel
 from cellcue.bundle import Bundle, load_bundle
-from cellcue.events.firing import PositionRules
-from cellcue.events.tracker import Tracker
 from cellcue.pipeline import Pipeline
+from cellcue.rules.firing import PositionRules
+from cellcue.tracking.tracker import Tracker
 from cellcue.vision import segment
 
 STAGES = {

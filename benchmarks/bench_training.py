@@ -12,9 +12,9 @@ import tifffile
 
 from benchmarks.figures import Figure, data_folder, median_seconds
 from cellcue.bundle import load_bundle
-from cellcue.labels import VignetteFile, list_vignettes
-from cellcue.tables import write_table
+from cellcue.io.tables import write_table
 from cellcue.vision.segment import find_nuclei
+from cellcue.vision.vignette_files import VignetteFile, list_vignettes
 
 
 def measure() -> Iterator[Figure]:

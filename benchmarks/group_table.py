@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from cellcue.features import TABLE, feature_names
+from cellcue.features.catalogue import GROUP_SETS
 from cellcue.features.costs import Costs, measure_costs
-from cellcue.features.table import GROUP_SETS
 
 PAGE = Path(__file__).parents[1] / "docs/features.md"
 MARKER = "<!-- The rest of this page is written by `python -m benchmarks.group_table`. -->\n"

@@ -6,7 +6,7 @@ import numpy as np
 import tifffile
 
 from benchmarks.figures import data_folder
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
 
 HELA_INTERVAL_S = 1800.0
 DENSE = range(80, 92)

@@ -16,7 +16,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 from benchmarks.charm_reference import charm_extractor
 from cellcue.features import PAPER_GROUPS
-from cellcue.labels import list_vignettes, load_images
+from cellcue.vision.vignette_files import list_vignettes, load_images
 
 TREE_COUNT = 300
 HELA_DIAMETER_PX = 22.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from cellcue.bundle import load_bundle
 from cellcue.config import PipelineSettings
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
 from cellcue.pipeline import Pipeline
 
 DIAMETER_PX = 24

@@ -9,8 +9,8 @@ from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.session import Session
 from cellcue_trainer.labelling.sources import SourceSettings
 from tests.browser import chromium
-from tests.labelling.specimen import CLASSES, write_movie
-from tests.labelling.test_page import answer_truly, settle, shows, visit
+from tests.trainer.labelling.specimen import CLASSES, write_movie
+from tests.trainer.labelling.test_page import answer_truly, settle, shows, visit
 
 with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     movie = write_movie(Path(scratch) / "movie.tif")

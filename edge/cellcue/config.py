@@ -4,10 +4,10 @@ from collections import Counter
 
 from pydantic import Field, field_validator
 
-from cellcue.events.rules import DEFAULT_RULES, Rule
-from cellcue.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.stage import StageCalibration
-from cellcue.toml_file import Settings
+from cellcue.calibration.stage import StageCalibration
+from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
+from cellcue.io.toml import Settings
+from cellcue.rules.schema import DEFAULT_RULES, Rule
 
 
 class PipelineSettings(Settings):

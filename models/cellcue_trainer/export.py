@@ -13,14 +13,14 @@ from cellcue.bundle.manifest import GroupEntry, LearnedEntry, Manifest
 from cellcue.bundle.upright import VIEW_PX, upright_views
 from cellcue.errors import CellcueError
 from cellcue.features import extract, find_groups
-from cellcue.files import atomic_path
-from cellcue.toml_file import check
+from cellcue.io.files import atomic_path
+from cellcue.io.toml import check
 from cellcue.vision.vignettes import normalise_vignettes
-from cellcue_trainer.calibration import blend
-from cellcue_trainer.heads import DenseHead, Head
-from cellcue_trainer.learned.graphs import networks_graph
-from cellcue_trainer.learned.network import Network
-from cellcue_trainer.onnx_graph import GraphWriter
+from cellcue_trainer.fitting.heads import DenseHead, Head
+from cellcue_trainer.fitting.learned.graphs import networks_graph
+from cellcue_trainer.fitting.learned.network import Network
+from cellcue_trainer.fitting.onnx_graph import GraphWriter
+from cellcue_trainer.fitting.temperature import blend
 from cellcue_trainer.settings import LEARNED
 
 _CHECKED_CELLS = 256

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from cellcue import labels as vignette_files
 from cellcue.bundle.manifest import MAX_CLASS_NAME_LENGTH
 from cellcue.errors import CellcueError
-from cellcue.labels import tidy_class_name
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
+from cellcue.vision import vignette_files
 from cellcue.vision.central import central_diameter
-from cellcue_trainer.cells import CROP_PX, DIAMETER_PX, LabelledCells, stack_images
+from cellcue.vision.vignette_files import tidy_class_name
+from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, LabelledCells, stack_images
+from cellcue_trainer.data.points.markers import Marker, read_markers
 from cellcue_trainer.labelling.project import is_project
-from cellcue_trainer.points.markers import Marker, read_markers
 
 _DIAMETER_SAMPLE = 200
 _STRAY_POINT_SHARE = 0.1
@@ -75,7 +75,7 @@ def load_cells(
         stacks = [first]
         scale_px = (parts[0].diameter_px or _typical_diameter(parts[0])) / step_px
     if markers:
-        from cellcue_trainer.points.cutting import PointCutter
+        from cellcue_trainer.data.points.cutting import PointCutter
 
         options = read_options or ReadOptions()
         cutter = PointCutter(crop_px, scale_px, recording, options, diameter_px)

@@ -9,19 +9,19 @@ from cellcue.bundle import Bundle
 from cellcue.bundle.manifest import MAX_CLASSES
 from cellcue.errors import CellcueError
 from cellcue.vision.vignettes import normalise_vignettes
-from cellcue_trainer.calibration import field_shares
-from cellcue_trainer.card import card_fields
-from cellcue_trainer.cells import LabelledCells, label_warnings
+from cellcue_trainer.data.cells import LabelledCells, label_warnings
+from cellcue_trainer.data.folds import can_be_scored, grouped_folds
 from cellcue_trainer.export import TrainedModel, export_bundle
-from cellcue_trainer.feature_table import feature_table
-from cellcue_trainer.folds import can_be_scored, grouped_folds
-from cellcue_trainer.learned.committee import Committee
-from cellcue_trainer.learner import fit_learners
-from cellcue_trainer.prices import Prices
+from cellcue_trainer.fitting.card import card_fields
+from cellcue_trainer.fitting.cell_features import feature_table
+from cellcue_trainer.fitting.learned.committee import Committee
+from cellcue_trainer.fitting.learner import fit_learners
+from cellcue_trainer.fitting.prices import Prices
+from cellcue_trainer.fitting.selection import choose, network_count, on_offer
+from cellcue_trainer.fitting.temperature import field_shares
+from cellcue_trainer.fitting.validation import ModelTrial, Validation
 from cellcue_trainer.progress import Progress
-from cellcue_trainer.selection import choose, network_count, on_offer
 from cellcue_trainer.settings import TrainingSettings
-from cellcue_trainer.validation import Trial, Validation
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +34,8 @@ class Training:
     bundle: Bundle
     cells: LabelledCells
     scored_rows: np.ndarray
-    chosen: Trial
-    trials: list[Trial]
+    chosen: ModelTrial
+    trials: list[ModelTrial]
     importances: dict[str, float]
     budget_us: float | None
     warnings: list[str]

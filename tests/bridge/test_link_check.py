@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from cellcue import link_check
 from cellcue.errors import CellcueError
+from cellcue.service import link_check
 from cellcue.service.config import load_config
 from cellcue_bridge.virtual import VirtualController
 from tests.support import run

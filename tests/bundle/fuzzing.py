@@ -12,7 +12,7 @@ from cellcue.bundle.loading import build_bundle, bundle_bytes, parse_bundle
 from cellcue.bundle.manifest import Manifest
 from cellcue.errors import CellcueError
 from cellcue.features import TABLE
-from cellcue_trainer.onnx_graph import GraphWriter
+from cellcue_trainer.fitting.onnx_graph import GraphWriter
 
 GROUP = TABLE["Cell Brightness"]
 ODD_VALUES = (None, True, -1, 0, 2, 10**30, 1e-320, float("nan"), "", "\x1b[2J", "x" * 3000, [], {})

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from cellcue.bundle import archive, load_bundle
 from cellcue.bundle.loading import bundle_bytes, parse_bundle
 from cellcue.bundle.self_check import FEATURES
+from cellcue.core.limits import MAX_BUNDLE_BYTES
 from cellcue.errors import CellcueError
-from cellcue.limits import MAX_BUNDLE_BYTES
 from tests.bundle.fuzzing import damaged, outcome, small_bundle, with_manifest
 
 

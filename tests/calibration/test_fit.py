@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 import tifffile
 
-from cellcue.calibration.command import fit_recording
 from cellcue.calibration.fit import fit_calibration
 from cellcue.calibration.shift import measure_shift
+from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
+from cellcue.replay.calibrating import fit_recording
 from cellcue.service.config import load_config
 from cellcue.sim import Specimen
 from tests.support import run

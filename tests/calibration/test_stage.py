@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
+from cellcue.calibration.stage import StageCalibration
+from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
-from cellcue.stage import StageCalibration
-from cellcue.toml_file import check
+from cellcue.io.toml import check
 
 QUARTER_TURN = {"um_per_px": [[0, -0.5], [0.5, 0]], "frame_px": [201, 101]}
 

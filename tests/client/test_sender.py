@@ -6,9 +6,9 @@ import zmq
 
 from cellcue.client import Client
 from cellcue.client.control import find_daemon
-from cellcue.client.endpoints import is_private, parse_endpoint
 from cellcue.client.sender import NoAnswer
-from cellcue.client.wire import decode_frame
+from cellcue.core.endpoints import is_private, parse_endpoint
+from cellcue.core.wire import decode_frame
 from cellcue.demo.daemon_process import free_endpoints
 from cellcue.errors import CellcueError
 from tests.service.support import PATIENCE_S, eventually, movie

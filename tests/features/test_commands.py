@@ -5,10 +5,10 @@ import pytest
 import tifffile
 
 from cellcue.errors import CellcueError
-from cellcue.feature_table import write_feature_table
 from cellcue.features import PAPER_GROUPS, PROFILING_GROUPS, TABLE, extract, feature_names
 from cellcue.features.costs import load_costs
-from cellcue.labels import list_vignettes
+from cellcue.features.csv_export import write_feature_table
+from cellcue.vision.vignette_files import list_vignettes
 from tests.support import run
 
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from cellcue.core.results import TRIGGER_COLUMNS
 from cellcue.errors import CellcueError
 from cellcue.replay import replay
-from cellcue.replay.record import read_record
-from cellcue.results import TRIGGER_COLUMNS
+from cellcue.replay.provenance import read_record
 from tests.replay.support import INTERVAL_S, contents, invoke, rows, save_movie
 from tests.support import run
 

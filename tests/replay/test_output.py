@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cellcue.core.results import Cells, FrameResult
 from cellcue.replay.output.findings import phase_durations
 from cellcue.replay.output.history import History
 from cellcue.replay.output.masks import MaskWriter
 from cellcue.replay.output.publish import file_name
 from cellcue.replay.recording import distinct
-from cellcue.results import Cells, FrameResult
 
 CLASSES = ("interphase", "metaphase", "anaphase")
 
@@ -19,7 +19,7 @@ def cells(*rows):
     """Each row is (track, parent, the first letter of its class)."""
     track, parent, letters = (np.array(column) for column in zip(*rows, strict=True))
     probabilities = np.eye(3)[["ima".index(letter) for letter in letters]]
-    return Cells(CLASSES, track, parent, *np.ones((4, len(rows))), probabilities)
+    return Cells(CLASSES, track, parent, *np.ones((4, len(rows))), probabilities, track < 0)
 
 
 def test_a_track_with_a_gap_is_split_and_linked_so_that_traccuracy_loads_it(tmp_path):

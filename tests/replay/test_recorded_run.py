@@ -2,9 +2,9 @@
 
 import pytest
 
+from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
 from tests.replay.support import INTERVAL_S, invoke, rows
 
 

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult, Trigger
 from cellcue.journal import read_journal
-from cellcue.results import FrameResult, Trigger
 from cellcue.service.backlog import Backlog
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Dispatcher

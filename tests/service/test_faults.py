@@ -10,8 +10,8 @@ import numba
 import pytest
 
 from cellcue.client.sender import NoAnswer
+from cellcue.compute.jit import kernel
 from cellcue.demo.daemon_process import DaemonProcess
-from cellcue.jit import kernel
 from cellcue.journal import RecordedRun, read_journal, recorded_runs
 from cellcue.service.logs import Throttle, daemon_log, log
 from tests.service.support import (

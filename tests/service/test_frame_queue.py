@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
 from cellcue.service.frame_queue import Arrival, FrameQueue
 
 MEGABYTE = np.zeros((1024, 1024), np.uint8)

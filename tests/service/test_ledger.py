@@ -3,9 +3,9 @@ from dataclasses import replace
 
 import pytest
 
+from cellcue.core.results import Trigger
 from cellcue.errors import CellcueError
-from cellcue.events.rules import Rule
-from cellcue.results import Trigger
+from cellcue.rules.schema import Rule
 from cellcue.service.ledger import REMEMBERED_TRIGGERS, Ledger
 
 TRIGGER = Trigger("onset", "Zelle µ" * 28, 100, 1000.0, 7, 50.0, 60.0, 0.9, "plate_parting")

@@ -13,12 +13,12 @@ import tifffile
 import zmq
 
 from cellcue.bundle import archive, load_bundle
-from cellcue.client.wire import encode_frame
+from cellcue.core.frame import Frame
+from cellcue.core.results import CELL_COLUMNS
+from cellcue.core.wire import encode_frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
 from cellcue.journal import read_journal
-from cellcue.results import CELL_COLUMNS
 from cellcue.service.sockets import MAX_UNREAD_RESULTS
 from cellcue.sim import Specimen
 from tests.service.support import (

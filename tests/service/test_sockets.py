@@ -8,7 +8,7 @@ import zmq
 from zmq.utils.monitor import recv_monitor_message
 
 from cellcue.client.control import Control
-from cellcue.client.keys import generate_keys, use_client_keys
+from cellcue.core.keys import generate_keys, use_client_keys
 from cellcue.demo.daemon_process import free_endpoints
 from cellcue.errors import CellcueError
 from cellcue.service.config import ServeConfig

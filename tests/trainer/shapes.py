@@ -3,7 +3,7 @@
 import numpy as np
 import tifffile
 
-from cellcue_trainer.cells import LabelledCells
+from cellcue_trainer.data.cells import LabelledCells
 
 # Half length and half width, in pixels.
 SHAPES = {"interphase": (13, 11), "metaphase": (13, 4), "speck": (5, 5)}

@@ -5,13 +5,13 @@ import pytest
 import tifffile
 
 from cellcue.errors import CellcueError
-from cellcue.replay import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 from cellcue.sim import Specimen
 from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignettes import cut_vignettes
-from cellcue_trainer.cells import label_warnings
+from cellcue_trainer.data.cells import label_warnings
+from cellcue_trainer.data.points.markers import read_markers
 from cellcue_trainer.label_sources import load_cells
-from cellcue_trainer.points.markers import read_markers
 from tests.trainer.shapes import write_folder
 
 

@@ -6,11 +6,11 @@ from scipy import special
 
 from cellcue.vision.vignettes import normalise_vignettes
 from cellcue_trainer import feature_cache
-from cellcue_trainer.calibration import blend_weights
-from cellcue_trainer.elimination import shrinking_sets
-from cellcue_trainer.folds import balanced_accuracy, grouped_folds
-from cellcue_trainer.heads import ClassModel
-from cellcue_trainer.learned.augment import varied_batches, varied_copies
+from cellcue_trainer.data.folds import balanced_accuracy, grouped_folds
+from cellcue_trainer.fitting.elimination import shrinking_sets
+from cellcue_trainer.fitting.heads import ClassModel
+from cellcue_trainer.fitting.learned.augment import varied_batches, varied_copies
+from cellcue_trainer.fitting.temperature import blend_weights
 from cellcue_trainer.settings import Variation
 from tests.trainer.shapes import shape_cells
 

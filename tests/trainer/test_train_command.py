@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from cellcue.bundle import load_bundle
-from cellcue.tables import read_table
+from cellcue.io.tables import read_table
 from tests.support import run
 from tests.trainer.shapes import write_folder
 

@@ -7,9 +7,9 @@ from cellcue.bundle import load_bundle
 from cellcue.errors import CellcueError
 from cellcue.features.costs import load_costs
 from cellcue_trainer import export
-from cellcue_trainer.folds import balanced_accuracy
-from cellcue_trainer.heads import DenseHead
-from cellcue_trainer.prices import REFERENCE_COSTS
+from cellcue_trainer.data.folds import balanced_accuracy
+from cellcue_trainer.fitting.heads import DenseHead
+from cellcue_trainer.fitting.prices import REFERENCE_COSTS
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.training import train
 from tests.trainer.shapes import SHAPES, shape_cells

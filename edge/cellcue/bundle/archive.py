@@ -4,8 +4,8 @@ import io
 import zipfile
 from collections.abc import Mapping
 
+from cellcue.core.limits import MAX_BUNDLE_BYTES
 from cellcue.errors import CellcueError
-from cellcue.limits import MAX_BUNDLE_BYTES
 
 MANIFEST = "manifest.json"
 CLASSIFIER = "classifier.onnx"

@@ -9,11 +9,11 @@ from cellcue.bundle.archive import CLASSIFIER, Members, learned_member
 from cellcue.bundle.graph import Graph
 from cellcue.bundle.manifest import LearnedEntry, Manifest, OtherVersionError
 from cellcue.bundle.upright import upright_views
+from cellcue.compute.pool import even_chunk, run_in_chunks
 from cellcue.errors import CellcueError
 from cellcue.features import Extractor, Group
 from cellcue.features.extractor import chunk_size_for
 from cellcue.features.group import ALL_CHANNELS, numbered
-from cellcue.parallel import even_chunk, run_in_chunks
 from cellcue.vision.vignettes import cut_vignettes, cuttable, normalise_vignettes
 
 _ROWS_PER_DECISION = 256
@@ -84,7 +84,7 @@ class Bundle:
         if stack.shape[2:] != (self.crop_px, self.crop_px):
             raise CellcueError(
                 f"The bundle {self.name} takes vignettes of {self.crop_px} x {self.crop_px} px, "
-                f"not an array of shape {stack.shape}: cellcue.labels.fit_images makes them."
+                f"not an array of shape {stack.shape}."
             )
         self._check_channels(stack.shape[1])
         stack = stack[:, : self.channel_count]

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from cellcue.bundle.classifier import Bundle
-from cellcue.labels import VignetteFile, fit_images, raise_faults, read_images
-from cellcue.tables import table_writer
+from cellcue.io.tables import table_writer
+from cellcue.vision.vignette_files import VignetteFile, fit_images, raise_faults, read_images
 
 # Files are read this many at a time, so that memory does not grow with their number.
 _BATCH_SIZE = 256

@@ -9,8 +9,8 @@ from cellcue.bundle import archive
 from cellcue.bundle.classifier import Bundle
 from cellcue.bundle.manifest import Manifest, OtherVersionError, parse_manifest
 from cellcue.bundle.self_check import expected_results, run_self_check
+from cellcue.core.limits import MAX_BUNDLE_BYTES
 from cellcue.errors import CellcueError
-from cellcue.limits import MAX_BUNDLE_BYTES
 
 DEFAULT_BUNDLE = "hela-h2b"
 SUFFIX = ".cue"

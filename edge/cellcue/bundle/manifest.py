@@ -5,9 +5,9 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from cellcue.core.limits import MAX_CHANNELS, MAX_DIAMETER_PX
 from cellcue.errors import CellcueError
-from cellcue.limits import MAX_CHANNELS, MAX_DIAMETER_PX
-from cellcue.toml_file import Settings, check
+from cellcue.io.toml import Settings, check
 
 # Raise it when the manifest, the normalisation or the upright view changes.
 FORMAT_VERSION = 1

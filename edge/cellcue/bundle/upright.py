@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from cellcue.jit import kernel
+from cellcue.compute.jit import kernel
 
 VIEW_PX = 32
 _AXIS_SIGMA_SHARE = 1 / 7

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcue.calibration.shift import measure_shift
+from cellcue.calibration.stage import StageCalibration
+from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
-from cellcue.stage import StageCalibration
 
 MIN_FRAMES = 3
 MAX_FRAMES = 100

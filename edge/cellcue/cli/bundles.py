@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cellcue.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
+from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
 
 app = typer.Typer()
 
@@ -44,7 +44,7 @@ def classify(
 
     from cellcue.bundle.classify_files import classify_files
     from cellcue.bundle.loading import bundle_path, load_bundle
-    from cellcue.labels import list_vignettes, refuse_to_overwrite
+    from cellcue.vision.vignette_files import list_vignettes, refuse_to_overwrite
 
     files = list_vignettes(vignettes)
     refuse_to_overwrite(out, [vignettes, bundle_path(bundle)], files)

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from cellcue.cli.read_options import with_read_options
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 
 app = typer.Typer()
 
@@ -28,8 +28,8 @@ def link_test(
 
     The pulse is real: make safe whatever the controller drives.
     """
-    from cellcue.link_check import check_link
     from cellcue.service.config import load_config
+    from cellcue.service.link_check import check_link
 
     settings = load_config(config, serial=serial, dialect=dialect, baud=baud, template=template)
     check_link(settings, pin, pulse_ms)
@@ -54,6 +54,6 @@ def calibrate(
     ] = None,
 ) -> None:
     """Fit the map from pixels to stage microns, and report its residual."""
-    from cellcue.calibration import command
+    from cellcue.replay import calibrating
 
-    command.calibrate(recording, stage, out, read_options)
+    calibrating.calibrate(recording, stage, out, read_options)

@@ -10,7 +10,7 @@ import typer
 
 from cellcue.cli.read_options import with_read_options
 from cellcue.errors import CellcueError
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 
 app = typer.Typer()
 
@@ -181,7 +181,7 @@ def keygen(
     client: Annotated[str, _option("NAME", "Name the client, to add a second one.")] = "client",
 ) -> None:
     """Make the keys that let another computer use the daemon."""
-    from cellcue.client.keys import generate_keys
+    from cellcue.core.keys import generate_keys
 
     written = generate_keys(folder, client)
     print(f"Wrote {', '.join(map(str, written))}." if written else f"Kept the keys in {folder}.")

@@ -50,8 +50,8 @@ def features(
     from rich.console import Console
     from rich.progress import Progress
 
-    from cellcue.feature_table import write_feature_table
-    from cellcue.labels import list_vignettes, refuse_to_overwrite
+    from cellcue.features.csv_export import write_feature_table
+    from cellcue.vision.vignette_files import list_vignettes, refuse_to_overwrite
 
     files = list_vignettes(vignettes)
     refuse_to_overwrite(out, [vignettes], files)
@@ -73,8 +73,8 @@ def profile(
 ) -> None:
     """Measure what each feature group and precursor costs on this machine."""
     from cellcue.bundle import load_bundle
+    from cellcue.features.catalogue import GROUP_SETS
     from cellcue.features.costs import measure_costs, save_costs
-    from cellcue.features.table import GROUP_SETS
 
     typer.echo("Timing every group. The first run also compiles them.", err=True)
     shipped = load_bundle(None)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 
 
 def _option(metavar: str, text: str) -> Any:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from cellcue.cli.read_options import with_read_options
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 
 app = typer.Typer()
 

@@ -7,11 +7,9 @@ from typing import Any
 import msgpack
 import zmq
 
-from cellcue.client import endpoints
-from cellcue.client.keys import use_client_keys
+from cellcue.core import endpoints
+from cellcue.core.keys import use_client_keys
 from cellcue.errors import CellcueError
-
-CONTROL_VERSION = 1
 
 
 class Control:
@@ -52,7 +50,7 @@ class Control:
             with socket.get_monitor_socket(failures) as monitor:
                 try:
                     endpoints.connect(socket, self.endpoint)
-                    request = {"v": CONTROL_VERSION, "command": command, **arguments}
+                    request = {"v": endpoints.CONTROL_VERSION, "command": command, **arguments}
                     self._await(socket, zmq.POLLOUT, monitor, timeout_s=5.0)
                     socket.send(msgpack.packb(request), zmq.DONTWAIT)
                     self._await(socket, zmq.POLLIN, monitor, timeout_s)

@@ -10,11 +10,11 @@ import msgpack
 import zmq
 from zmq.utils.monitor import recv_monitor_message
 
-from cellcue.client import endpoints
-from cellcue.client.keys import use_client_keys
-from cellcue.client.wire import encode_frame
+from cellcue.core import endpoints
+from cellcue.core.frame import Frame
+from cellcue.core.keys import use_client_keys
+from cellcue.core.wire import encode_frame
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
 
 __all__ = ["Client", "Frame", "NoAnswer"]
 

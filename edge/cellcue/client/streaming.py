@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from cellcue.client.sender import Client, NoAnswer
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
 
 _SILENCE_S = 60.0
 

@@ -12,9 +12,9 @@ from cellcue.client.micromanager import Experiment, take_calibration_frames  # i
 
 from useq import MDAEvent, MDASequence
 
-from cellcue.calibration.command import fit_recording
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.demo.micromanager_devices import SimulatedMicroscope
+from cellcue.replay.calibrating import fit_recording
 from cellcue.sim import Specimen
 
 TOLERANCE_UM = 2.0

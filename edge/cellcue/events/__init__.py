@@ -1,0 +1,1 @@
+"""Detectors of named events, such as anaphase onset."""

@@ -1,8 +1,6 @@
 """Named groups of features, computed from vignettes."""
 
-from cellcue.features.extractor import Extractor, extract, feature_names
-from cellcue.features.group import Group, Precursor
-from cellcue.features.table import (
+from cellcue.features.catalogue import (
     INVARIANT_GROUPS,
     PAPER_GROUPS,
     PROFILING_GROUPS,
@@ -12,6 +10,8 @@ from cellcue.features.table import (
     on_channel,
     split_channel,
 )
+from cellcue.features.extractor import Extractor, extract, feature_names
+from cellcue.features.group import Group, Precursor
 
 __all__ = [
     "INVARIANT_GROUPS",

@@ -13,10 +13,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scipy import ndimage
 
 from cellcue.errors import CellcueError
+from cellcue.features.catalogue import TABLE, find_groups, split_channel
 from cellcue.features.extractor import Extractor, chunk_size_for, precursors_of
 from cellcue.features.group import Group
-from cellcue.features.table import TABLE, find_groups, split_channel
-from cellcue.files import atomic_path
+from cellcue.io.files import atomic_path
 
 COSTS_VERSION = 1
 MAX_COSTS_BYTES = 2**20

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cellcue.compute.pool import run_in_chunks
+from cellcue.core.limits import MAX_PIXEL_VALUE
 from cellcue.errors import CellcueError
+from cellcue.features.catalogue import HasLearnedGroups, PlacedGroup, find_groups
 from cellcue.features.group import (
     GIVEN_MASKS,
     GIVEN_PLANE,
@@ -16,9 +19,6 @@ from cellcue.features.group import (
     Group,
     Precursor,
 )
-from cellcue.features.table import HasLearnedGroups, PlacedGroup, find_groups
-from cellcue.limits import MAX_PIXEL_VALUE
-from cellcue.parallel import run_in_chunks
 
 # 32 float32 vignettes of 64 px: enough to hide the Python between kernels, yet they stay in cache.
 CHUNK_PX = 32 * 64 * 64

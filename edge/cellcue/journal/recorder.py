@@ -8,10 +8,10 @@ from pathlib import Path
 
 from cellcue.bundle import Bundle
 from cellcue.bundle.loading import bundle_bytes
-from cellcue.client.wire import frame_header
 from cellcue.config import PipelineSettings
-from cellcue.files import atomic_path
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
+from cellcue.core.wire import frame_header
+from cellcue.io.files import atomic_path
 from cellcue.journal.logbook import Logbook, Record
 from cellcue.journal.runs import FOLDER, STEPS_FILE
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cellcue.client.wire import BadMessage, build_frame
 from cellcue.config import PipelineSettings
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult
+from cellcue.core.wire import BadMessage, build_frame
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
+from cellcue.io.toml import check
 from cellcue.journal.logbook import Record, read_pixels, read_records
-from cellcue.results import FrameResult
-from cellcue.toml_file import check
 
 if TYPE_CHECKING:
     from cellcue.bundle import Bundle

@@ -6,7 +6,7 @@ from typing import Any
 
 import jinja2
 
-from cellcue.files import atomic_path
+from cellcue.io.files import atomic_path
 
 
 @functools.cache

@@ -4,17 +4,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cellcue.io.readers.options import ReadOptions
     from cellcue.replay.api import replay
-    from cellcue.replay.options import ReadOptions
     from cellcue.replay.recording import Recording, open_recording
 
 __all__ = ["ReadOptions", "Recording", "open_recording", "replay"]
 
 _MODULE_OF = {
-    "ReadOptions": "options",
-    "Recording": "recording",
-    "open_recording": "recording",
-    "replay": "api",
+    "ReadOptions": "io.readers.options",
+    "Recording": "replay.recording",
+    "open_recording": "replay.recording",
+    "replay": "replay.api",
 }
 
 
@@ -22,4 +22,4 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that reading a recording does not load the pipeline."""
     if name not in _MODULE_OF:
         raise AttributeError(name)
-    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+    return getattr(importlib.import_module(f"cellcue.{_MODULE_OF[name]}"), name)

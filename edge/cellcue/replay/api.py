@@ -11,12 +11,12 @@ import numpy as np
 
 from cellcue.bundle import Bundle, load_bundle
 from cellcue.config import PipelineSettings
+from cellcue.core.results import FrameResult
+from cellcue.io.readers.options import ReadOptions
+from cellcue.io.toml import check
 from cellcue.pipeline import Pipeline
-from cellcue.replay.options import ReadOptions
 from cellcue.replay.read_ahead import read_ahead
 from cellcue.replay.recording import Recording, open_recording
-from cellcue.results import FrameResult
-from cellcue.toml_file import check
 
 
 def replay(

@@ -14,16 +14,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from cellcue import limits
+from cellcue.core import limits
+from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError, suggest
-from cellcue.frame import Frame
+from cellcue.io.readers.arrays import array_stack
+from cellcue.io.readers.axes import describe_axes, settle_axes, size_along
+from cellcue.io.readers.formats import open_source
+from cellcue.io.readers.options import ReadOptions
+from cellcue.io.readers.position import Position
+from cellcue.io.readers.stack import MissingPlaneError, Source, Stack
 from cellcue.pages.environment import duration
-from cellcue.replay.axes import describe_axes, settle_axes, size_along
-from cellcue.replay.options import ReadOptions
-from cellcue.replay.position import Position
-from cellcue.replay.readers.arrays import array_stack
-from cellcue.replay.readers.formats import open_source
-from cellcue.replay.readers.stack import MissingPlaneError, Source, Stack
 
 _MAX_LISTED = 6
 

@@ -13,8 +13,8 @@ from typing import Any
 import msgpack
 import zmq
 
-from cellcue.client.control import CONTROL_VERSION
-from cellcue.client.wire import frame_header
+from cellcue.core.endpoints import CONTROL_VERSION
+from cellcue.core.wire import frame_header
 from cellcue.errors import CellcueError, suggest
 from cellcue.service.config import RELOADABLE, ServeConfig
 from cellcue.service.frame_loop import FrameLoop, prepare

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from cellcue.client import endpoints
 from cellcue.config import PipelineSettings
+from cellcue.core import endpoints
 from cellcue.errors import CellcueError
-from cellcue.toml_file import check, read_toml
+from cellcue.io.toml import check, read_toml
 
 RELOADABLE = frozenset({"bundle", *PipelineSettings.model_fields})
 _PATH_KEYS = ("state_dir", "keys")

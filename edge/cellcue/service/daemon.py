@@ -21,7 +21,7 @@ from cellcue.service.logs import daemon_log, log
 from cellcue.service.notify import notify
 from cellcue.service.publisher import Publisher
 from cellcue.service.receiver import Receiver
-from cellcue.service.recording import Recording
+from cellcue.service.run_recorder import Recording
 from cellcue.service.sockets import Sockets
 from cellcue.service.supervisor import Alarm, supervise
 

@@ -4,9 +4,9 @@ import threading
 import time
 from dataclasses import dataclass
 
-from cellcue.events.rules import Rule
+from cellcue.core.results import FrameResult
 from cellcue.journal.runs import apply_vetoes
-from cellcue.results import FrameResult
+from cellcue.rules.schema import Rule
 from cellcue.service.frame_queue import Arrival
 from cellcue.service.ledger import Ledger
 from cellcue_bridge.link import Cue, Link

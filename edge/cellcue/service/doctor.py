@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from cellcue.bundle import Bundle, load_bundle
-from cellcue.client.keys import read_server_keys
+from cellcue.core.keys import read_server_keys
 from cellcue.errors import CellcueError, suggest
 from cellcue.pipeline import Pipeline
 from cellcue.service import doctor_machine as machine

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from cellcue.parallel import available_cores
+from cellcue.compute.pool import available_cores
 from cellcue.service.config import ServeConfig
 
 _LEAST_FREE_BYTES = 100e6

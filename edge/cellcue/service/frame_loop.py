@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cellcue.bundle import Bundle, load_bundle
+from cellcue.core.results import FrameResult
 from cellcue.pipeline import Pipeline
-from cellcue.results import FrameResult
 from cellcue.service.config import ServeConfig
 from cellcue.service.controller import check_controller
 from cellcue.service.dispatcher import Dispatcher
@@ -17,7 +17,7 @@ from cellcue.service.frame_queue import Arrival, Drop, FrameQueue
 from cellcue.service.journalling import Journalling
 from cellcue.service.logs import Throttle, log
 from cellcue.service.publisher import Publisher
-from cellcue.service.recording import Recording
+from cellcue.service.run_recorder import Recording
 from cellcue.service.viewing import LatestFrames
 
 # One odd frame must not cost every position its tracks; a position that stays broken must.

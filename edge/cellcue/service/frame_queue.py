@@ -5,8 +5,8 @@ import threading
 from collections import OrderedDict
 from typing import NamedTuple
 
-from cellcue import limits
-from cellcue.frame import Frame
+from cellcue.core import limits
+from cellcue.core.frame import Frame
 
 # A small frame keeps a whole receive buffer of ZeroMQ alive.
 _OVERHEAD_BYTES = 12 * 1024

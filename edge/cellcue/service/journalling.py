@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 
 from cellcue.bundle import Bundle
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult, Trigger
 from cellcue.journal.logbook import Record
 from cellcue.journal.triggers import JournalWriter
-from cellcue.results import FrameResult, Trigger
 from cellcue.service.backlog import Backlog
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Verdict

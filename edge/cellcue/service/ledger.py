@@ -15,9 +15,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from cellcue.core.results import Trigger
 from cellcue.errors import CellcueError
-from cellcue.events.rules import Rule
-from cellcue.results import Trigger
+from cellcue.rules.schema import Rule
 from cellcue.service.logs import log
 
 FIRED_BEFORE_RESTART = "fired_before_restart"

@@ -9,8 +9,8 @@ from typing import Any
 import msgpack
 import zmq
 
-from cellcue.client.wire import WIRE_VERSION, BadMessage
-from cellcue.results import CELL_COLUMNS, FrameResult, Status
+from cellcue.core.results import CELL_COLUMNS, FrameResult, Status
+from cellcue.core.wire import WIRE_VERSION, BadMessage
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Verdict
 from cellcue.service.frame_queue import Arrival

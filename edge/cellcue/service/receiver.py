@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import zmq
 
-from cellcue.client.wire import BadMessage, decode_frame
+from cellcue.core.wire import BadMessage, decode_frame
 from cellcue.service.frame_queue import Arrival
 
 _WAKE_S = 0.2

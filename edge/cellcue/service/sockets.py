@@ -7,9 +7,8 @@ from typing import Self
 import zmq
 from zmq.utils import z85
 
-from cellcue import limits
-from cellcue.client import endpoints
-from cellcue.client.keys import read_server_keys
+from cellcue.core import endpoints, limits
+from cellcue.core.keys import read_server_keys
 from cellcue.errors import CellcueError
 from cellcue.service.config import ServeConfig
 from cellcue.service.logs import Throttle

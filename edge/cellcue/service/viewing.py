@@ -6,7 +6,7 @@ import time
 from collections import OrderedDict
 from typing import NamedTuple
 
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
 
 _KEPT_BYTES = 48 * 2**20
 _KEPT_POSITIONS = 96

@@ -5,7 +5,7 @@ import functools
 import cv2
 import numpy as np
 
-from cellcue.jit import kernel
+from cellcue.compute.jit import kernel
 from cellcue.sim.cycle import NUCLEUS_DIAMETER_UM
 from cellcue.sim.shapes import Shapes
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellcue import limits
+from cellcue.core import limits
+from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError, suggest
-from cellcue.frame import Frame
 from cellcue.sim import cycle
 from cellcue.sim.culture import Culture, Seeding
 from cellcue.sim.paint import expose

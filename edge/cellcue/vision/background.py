@@ -5,7 +5,7 @@ import functools
 import cv2
 import numpy as np
 
-from cellcue.jit import kernel
+from cellcue.compute.jit import kernel
 from cellcue.vision.smoothing import BLOCK_PX
 
 _WINDOW_DIAMETERS = 3.5  # Wider than any clump of nuclei without a gap.

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from cellcue.jit import kernel
+from cellcue.compute.jit import kernel
 from cellcue.vision import measuring as column
 from cellcue.vision.diameter import typical_diameter
 from cellcue.vision.foreground import find_foreground

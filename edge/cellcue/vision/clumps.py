@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.jit import kernel
+from cellcue.compute.jit import kernel
 from cellcue.vision.splitting import split_clump
 
 LEAST_AREA_SHARE = 0.1  # Of a typical nucleus; the thinnest anaphase masses have a seventh.

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cellcue.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
+from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
 from cellcue.vision.padding import without_padding
 from cellcue.vision.segment import Nuclei, find_nuclei
 from cellcue.vision.smoothing import smooth_plane

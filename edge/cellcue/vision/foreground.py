@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellcue.jit import kernel
-from cellcue.parallel import run_in_chunks
+from cellcue.compute.jit import kernel
+from cellcue.compute.pool import run_in_chunks
 from cellcue.vision.smoothing import BLOCK_PX, STRIP_ROWS, larger, smaller
 
 FULL_WEIGHT = 255

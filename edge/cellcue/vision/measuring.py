@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.jit import kernel
+from cellcue.compute.jit import kernel
 from cellcue.vision.clumps import LEAST_AREA_SHARE, cut_clump
 
 # Columns of the table of measurements. The place and the variances are weighted by intensity.

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellcue.jit import kernel
-from cellcue.parallel import run_in_chunks, thread_limit
+from cellcue.compute.jit import kernel
+from cellcue.compute.pool import run_in_chunks, thread_limit
 from cellcue.vision import measuring as column
 from cellcue.vision.background import estimate_background
 from cellcue.vision.clumps import cut_clump

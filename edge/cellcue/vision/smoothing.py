@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from cellcue.jit import kernel, kernel_with
-from cellcue.parallel import run_in_chunks
+from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.pool import run_in_chunks
 from cellcue.vision.vignettes import cuttable
 
 BLOCK_PX = 8

@@ -4,8 +4,8 @@ import functools
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.errors import CellcueError
-from cellcue.jit import kernel
 
 # A diameter is known no better than this, and a plain copy keeps the finest texture.
 SAME_SCALE_TOLERANCE = 0.06

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cellcue.errors import CellcueError
-from cellcue_trainer.paper.settings import QUICK, Method, Protocol
+from cellcue_trainer.fitting.ranking.settings import QUICK, Method, Protocol
 
 app = typer.Typer()
 
@@ -52,11 +52,11 @@ def evaluate(
 ) -> None:
     """Run the feature-selection paper's methods on your labels, nested and as published."""
     from cellcue.features.costs import load_costs
+    from cellcue_trainer.fitting.prices import REFERENCE_COSTS
     from cellcue_trainer.label_sources import load_cells
-    from cellcue_trainer.paper import evaluation
-    from cellcue_trainer.paper.report import check_folder, write_report
-    from cellcue_trainer.prices import REFERENCE_COSTS
     from cellcue_trainer.progress import stage_progress
+    from cellcue_trainer.research.paper import evaluation
+    from cellcue_trainer.research.paper.report import check_folder, write_report
 
     if not math.isfinite((drop or 0) + (slow_us or 0)):
         raise CellcueError("--drop and --slow-us must be finite numbers.")

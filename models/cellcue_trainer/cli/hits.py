@@ -37,7 +37,7 @@ def hits(
     ] = False,
 ) -> None:
     """Rank the wells of a replayed screen against its controls, and draw the plate."""
-    from cellcue_trainer.hits import report
+    from cellcue_trainer.assess.hits import report
 
     options = report.HitOptions(
         classes or (), negative or (), positive or (), threshold, min_nuclei

@@ -7,7 +7,7 @@ import typer
 
 from cellcue.cli.read_options import with_read_options
 from cellcue.errors import import_extra
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 
 app = typer.Typer()
 
@@ -124,8 +124,8 @@ def study(
     """Replay labelling on a labelled set, to compare strategies and learners."""
     import dataclasses
 
-    command = import_extra("cellcue_trainer.study.command", "trainer")
-    from cellcue_trainer.study.protocol import Protocol
+    command = import_extra("cellcue_trainer.research.study.command", "trainer")
+    from cellcue_trainer.research.study.protocol import Protocol
 
     options: dict[str, Any] = {
         "strategies": strategy,

@@ -48,10 +48,10 @@ def score(
 ) -> None:
     """Score a replay's triggers against true events, with a picture of each mistake."""
     from cellcue.scoring.events import Tolerance
-    from cellcue_trainer.score.figures import score_replay
-    from cellcue_trainer.score.replayed import read_replay
-    from cellcue_trainer.score.report import write_report
-    from cellcue_trainer.score.truth import read_truth
+    from cellcue_trainer.assess.score.figures import score_replay
+    from cellcue_trainer.assess.score.replayed import read_replay
+    from cellcue_trainer.assess.score.report import write_report
+    from cellcue_trainer.assess.score.truth import read_truth
 
     if not math.isfinite(distance + edge):
         raise CellcueError("--distance and --edge must be finite numbers of pixels.")

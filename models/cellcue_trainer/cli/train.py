@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from cellcue.cli.read_options import with_read_options
+from cellcue.core.limits import MAX_CHANNELS, MAX_DIAMETER_PX, MIN_DIAMETER_PX
 from cellcue.errors import CellcueError
-from cellcue.limits import MAX_CHANNELS, MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.replay.options import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 from cellcue_trainer.settings import (
     BUDGET_MS,
     CELLS_A_FRAME,
@@ -122,11 +122,11 @@ def train(
     from cellcue.bundle.card import card_text
     from cellcue.features.costs import load_costs
     from cellcue_trainer import training
+    from cellcue_trainer.assess.training_report import write_report
+    from cellcue_trainer.data.feature_cache import default_cache_folder
     from cellcue_trainer.export import save_bundle
-    from cellcue_trainer.feature_cache import default_cache_folder
     from cellcue_trainer.label_sources import load_cells
     from cellcue_trainer.progress import stage_progress
-    from cellcue_trainer.report import write_report
 
     settings = TrainingSettings(
         name=out.stem,

@@ -7,9 +7,9 @@ import flask
 from pydantic import BaseModel, ConfigDict, Field
 
 from cellcue.errors import CellcueError
+from cellcue.io.tables import TableWriter
+from cellcue.io.toml import check
 from cellcue.pages import render
-from cellcue.tables import TableWriter
-from cellcue.toml_file import check
 from cellcue_trainer.labelling.export import COLUMNS, label_rows
 from cellcue_trainer.labelling.modes import Kind, Mode
 from cellcue_trainer.labelling.project import MAX_CLASS_NAME_LENGTH

@@ -8,7 +8,7 @@ import numpy as np
 from cellcue.errors import CellcueError
 from cellcue.pages import pictures
 from cellcue.vision.vignettes import cut_vignettes
-from cellcue_trainer.cells import DIAMETER_PX
+from cellcue_trainer.data.cells import DIAMETER_PX
 from cellcue_trainer.labelling.points import OpenImage, cut_point, open_image
 from cellcue_trainer.labelling.pool import Pool
 from cellcue_trainer.labelling.project import Project

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn
 
 from cellcue.errors import CellcueError, suggest
-from cellcue.web import Page, serve_page
-from cellcue_trainer.active.strategies import STRATEGIES
+from cellcue.pages.web import Page, serve_page
+from cellcue_trainer.labelling.active.strategies import STRATEGIES
 from cellcue_trainer.labelling.app import make_app
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.points import import_labels

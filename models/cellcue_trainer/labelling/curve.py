@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cellcue_trainer.active.progress import Checkpoint, checkpoint, checkpoint_counts
+from cellcue_trainer.labelling.active.progress import Checkpoint, checkpoint, checkpoint_counts
 from cellcue_trainer.labelling.knowledge import Snapshot
 
 

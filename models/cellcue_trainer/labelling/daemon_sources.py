@@ -7,8 +7,8 @@ import numpy as np
 
 from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, is_journal, read_journal, recorded_runs
-from cellcue.labels import fit_images
-from cellcue_trainer.cells import CROP_PX, DIAMETER_PX
+from cellcue.vision.vignette_files import fit_images
+from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX
 from cellcue_trainer.labelling.sources import FieldSource, ImageName, NoNucleiError, Source
 
 _ON_TRIGGER, _ON_CELL = 0, 1

@@ -8,11 +8,11 @@ import numpy as np
 import tifffile
 
 from cellcue.errors import CellcueError
-from cellcue.files import atomic_path
-from cellcue.labels import fit_images
-from cellcue.tables import write_table
+from cellcue.io.files import atomic_path
+from cellcue.io.tables import write_table
 from cellcue.vision.central import central_diameter
-from cellcue_trainer.cells import CROP_PX, DIAMETER_PX
+from cellcue.vision.vignette_files import fit_images
+from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX
 from cellcue_trainer.labelling.project import Project, is_project, relative_path
 from cellcue_trainer.labelling.records import Mark
 

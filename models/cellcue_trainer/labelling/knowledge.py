@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellcue_trainer.active.features import describe
-from cellcue_trainer.active.situation import Situation
+from cellcue_trainer.labelling.active.features import describe
+from cellcue_trainer.labelling.active.situation import Situation
 from cellcue_trainer.labelling.pool import Pool
 from cellcue_trainer.labelling.project import Project
 from cellcue_trainer.labelling.records import Mark, Place

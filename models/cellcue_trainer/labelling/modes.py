@@ -3,10 +3,10 @@
 import functools
 from typing import Literal, NamedTuple
 
-from cellcue_trainer.active.progress import doubted
-from cellcue_trainer.active.search import more_like, unlike_known
-from cellcue_trainer.active.situation import Strategy
-from cellcue_trainer.active.strategies import passive
+from cellcue_trainer.labelling.active.progress import doubted
+from cellcue_trainer.labelling.active.search import more_like, unlike_known
+from cellcue_trainer.labelling.active.situation import Strategy
+from cellcue_trainer.labelling.active.strategies import passive
 from cellcue_trainer.labelling.knowledge import Snapshot
 from cellcue_trainer.labelling.pool import Pool
 from cellcue_trainer.labelling.records import Place

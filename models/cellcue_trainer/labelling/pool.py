@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.errors import CellcueError
-from cellcue_trainer.active.features import describe
-from cellcue_trainer.active.space import Space, fit_space
-from cellcue_trainer.cells import DIAMETER_PX
+from cellcue_trainer.data.cells import DIAMETER_PX
+from cellcue_trainer.labelling.active.features import describe
+from cellcue_trainer.labelling.active.space import Space, fit_space
 from cellcue_trainer.labelling.records import Place
 from cellcue_trainer.labelling.sources import ImageName, Source, digest_of, shuffled
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from cellcue.files import atomic_path
-from cellcue_trainer.active.features import describe
-from cellcue_trainer.active.space import Space
-from cellcue_trainer.cells import CROP_PX
+from cellcue.io.files import atomic_path
+from cellcue_trainer.data.cells import CROP_PX
 from cellcue_trainer.labelling import project
+from cellcue_trainer.labelling.active.features import describe
+from cellcue_trainer.labelling.active.space import Space
 from cellcue_trainer.labelling.pool import Pool, PoolImage
 from cellcue_trainer.labelling.sources import ImageName, Source
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from cellcue.errors import CellcueError
-from cellcue.labels import tidy_class_name
+from cellcue.vision.vignette_files import tidy_class_name
 from cellcue_trainer.labelling.database import Database, has_project_header
 from cellcue_trainer.labelling.records import CellClass, Mark, Origin, Place
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from cellcue.errors import CellcueError
-from cellcue_trainer.active.default import default
-from cellcue_trainer.active.learner import Classifier, predict
-from cellcue_trainer.active.loop import QUERIES_PER_CYCLE
-from cellcue_trainer.active.situation import Strategy
+from cellcue_trainer.labelling.active.default import default
+from cellcue_trainer.labelling.active.learner import Classifier, predict
+from cellcue_trainer.labelling.active.loop import QUERIES_PER_CYCLE
+from cellcue_trainer.labelling.active.situation import Strategy
 from cellcue_trainer.labelling.cards import make_card
 from cellcue_trainer.labelling.curve import LiveCurve
 from cellcue_trainer.labelling.knowledge import Knowledge

@@ -12,15 +12,15 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from cellcue import limits
+from cellcue.core import limits
 from cellcue.errors import CellcueError
-from cellcue.labels import IMAGE_SUFFIXES, LABELS_FILE, list_vignettes, read_image
-from cellcue.replay import ReadOptions
+from cellcue.io.readers.options import ReadOptions
 from cellcue.vision.central import central_masks
 from cellcue.vision.diameter import estimate_diameter
 from cellcue.vision.segment import find_nuclei
+from cellcue.vision.vignette_files import IMAGE_SUFFIXES, LABELS_FILE, list_vignettes, read_image
 from cellcue.vision.vignettes import cut_vignettes
-from cellcue_trainer.cells import CROP_PX, DIAMETER_PX, stack_images
+from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, stack_images
 
 _FRAMES_FOR_DIAMETER = 5
 _FRAMES_TRIED_FOR_DIAMETER = 40

@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 from cellcue.pages import render
 from cellcue.pages.charts import line_chart
 from cellcue.pages.palette import class_colours
-from cellcue_trainer.active.progress import LOOK_BACK_LABELS, has_settled
+from cellcue_trainer.labelling.active.progress import LOOK_BACK_LABELS, has_settled
 from cellcue_trainer.labelling.project import MAX_CLASSES
 from cellcue_trainer.labelling.records import CellClass, Mark
 from cellcue_trainer.labelling.session import Session

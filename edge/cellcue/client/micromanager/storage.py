@@ -16,8 +16,8 @@ from useq import MDAEvent
 
 from cellcue.client.micromanager.plan import Image
 from cellcue.errors import CellcueError
-from cellcue.files import atomic_path
-from cellcue.tables import write_table
+from cellcue.io.files import atomic_path
+from cellcue.io.tables import write_table
 
 MAX_UNSAVED_IMAGES = 128
 # Centre first, as the others are matched to it.

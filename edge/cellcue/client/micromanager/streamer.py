@@ -12,7 +12,7 @@ import numpy as np
 
 from cellcue.client.micromanager.plan import ONLY_CHANNEL, Image, Visit, channel_of
 from cellcue.client.sender import Client
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
 
 MAX_WAITING_BYTES = 2**30
 MAX_WAITING_IMAGES = 256

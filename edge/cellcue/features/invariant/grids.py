@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cellcue.jit import kernel_with
+from cellcue.compute.jit import kernel_with
 
 # A bare Python number would turn a kernel's arithmetic into float64.
 f32: Any = np.float32

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.group import IMAGE_32, Group
 from cellcue.features.profiling.regions import COMPARTMENTS, OUTSIDE
-from cellcue.jit import kernel
 
 # A nucleus has a few hundred pixels, too few to fill a larger co-occurrence matrix.
 GREY_LEVELS = 8

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel, kernel_with
 from cellcue.features.group import IMAGE_32, Group, Precursor
 from cellcue.features.profiling.regions import COMPARTMENTS, EDGE, OUTSIDE, Regions
-from cellcue.jit import kernel, kernel_with
 
 _SUMMARY = ("integrated", "mean", "std", "min", "max")
 OUTPUTS = (

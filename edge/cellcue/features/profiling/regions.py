@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.group import MASK, Precursor
-from cellcue.jit import kernel
 
 # A quarter of a nucleus's diameter, in a crop that is three diameters wide.
 RING_WIDTHS_A_SIDE = 12

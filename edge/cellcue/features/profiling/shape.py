@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.group import Group
 from cellcue.features.profiling.regions import COMPARTMENTS, EDGE, OUTSIDE
-from cellcue.jit import kernel
 
 OUTPUTS = (
     "area",

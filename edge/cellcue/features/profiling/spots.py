@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.group import IMAGE_32, Group, Precursor
 from cellcue.features.profiling.regions import COMPARTMENTS, OUTSIDE
-from cellcue.jit import kernel
 
 SCALES = 3
 NOISE_SIGMAS = 3

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import histogram, value_range
 from cellcue.features.wndcharm.transforms import cached_table
-from cellcue.jit import kernel
 
 SIZE = 32
 RADIAL_ORDERS = 23

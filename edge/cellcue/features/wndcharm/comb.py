@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import central_sums, short_histogram, value_range
 from cellcue.features.wndcharm.transforms import cached_table
-from cellcue.jit import kernel
 
 DIRECTIONS = 4
 MOMENTS = 4

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import count_above, otsu_level, value_range
 from cellcue.features.wndcharm.transforms import cached_table
-from cellcue.jit import kernel
 
 # Radians a pixel. The first, a low pass, finds the area that the others are measured against.
 FREQUENCIES = (0.1, 1, 2, 3, 4, 5, 6, 7)

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import bin_scale, summing_kernel, unsigned
-from cellcue.jit import kernel
 
 STATISTIC_COUNT = 13
 SIZE = 2 * STATISTIC_COUNT

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import (
     divide_by_largest,
     histogram,
     short_histogram,
     value_range,
 )
-from cellcue.jit import kernel
 
 BIN_COUNTS = (3, 5, 7, 9)
 MULTISCALE_SIZE = sum(BIN_COUNTS)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from cellcue.jit import kernel, kernel_with
+from cellcue.compute.jit import kernel, kernel_with
 
 _TAN_EIGHTH_PI = math.tan(math.pi / 8)
 # (atan(t) - t) / t^3 in powers of t^2, highest first: a Chebyshev fit up to tan(pi / 8).

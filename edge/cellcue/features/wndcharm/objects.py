@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import (
     central_sums,
     histogram,
@@ -10,7 +11,6 @@ from cellcue.features.wndcharm.statistics import (
     unsigned,
     value_range,
 )
-from cellcue.jit import kernel
 from cellcue.vision.foreground import find_root
 
 SIZE = 34

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import short_histogram, unsigned, value_range
-from cellcue.jit import kernel
 
 ANGLES = 4
 BIN_COUNT = 3

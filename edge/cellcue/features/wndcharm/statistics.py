@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.jit import kernel, kernel_with
+from cellcue.compute.jit import kernel, kernel_with
 
 # Indices of this type spare numba its check for negative ones, which stops vectorisation.
 unsigned = np.uint64

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.neighbours import column_numbers, quadrant_angle
 from cellcue.features.wndcharm.statistics import (
     central_sums,
@@ -14,7 +15,6 @@ from cellcue.features.wndcharm.statistics import (
     unsigned,
     value_range,
 )
-from cellcue.jit import kernel
 
 SIZE = 6
 MAX_SCALE = 7

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import unsigned, value_range
 from cellcue.features.wndcharm.wavelet import wavelet_blocks
-from cellcue.jit import kernel
 
 # Tables depend on a side or a shape; a process sees few, except while reading assorted crops.
 cached_table = functools.lru_cache(maxsize=8)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cellcue.compute.jit import kernel, kernel_with
 from cellcue.features.wndcharm.statistics import unsigned
-from cellcue.jit import kernel, kernel_with
 
 LOW_PASS = (
     0.027333068345077982,

@@ -9,8 +9,8 @@ from math import comb, factorial, pi
 
 import numpy as np
 
+from cellcue.compute.jit import kernel
 from cellcue.features.wndcharm.statistics import summing_kernel
-from cellcue.jit import kernel
 
 MAX_ORDER = 15
 ORDERS = tuple((n, m) for n in range(MAX_ORDER + 1) for m in range(n % 2, n + 1, 2))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cellcue.results import Cells, FrameResult
+from cellcue.core.results import Cells, FrameResult
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from cellcue.results import Cells
+from cellcue.core.results import Cells
 
 TRACKS_FILE = "res_track.txt"
 _LEAST_DIGITS = 3

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cellcue.core.frame import Frame
+from cellcue.core.results import CELL_COLUMNS, Cells, FrameResult, Trigger
 from cellcue.errors import CellcueError
-from cellcue.frame import Frame
+from cellcue.io.tables import TableWriter
 from cellcue.pages.pictures import data_uri
 from cellcue.replay.output.findings import imaging_warnings
 from cellcue.replay.output.history import History
@@ -16,10 +18,8 @@ from cellcue.replay.output.section import OutlinedFrame, write_section
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import VideoWriter, outlined_frame
-from cellcue.replay.record import Origin
+from cellcue.replay.provenance import Origin
 from cellcue.replay.recording import readable
-from cellcue.results import CELL_COLUMNS, Cells, FrameResult, Trigger
-from cellcue.tables import TableWriter
 
 CELLS_FILE = "cells.csv"
 FRAMES_FILE = "frames.csv"

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from markupsafe import Markup
 
-from cellcue.files import atomic_path
+from cellcue.core.results import TRIGGER_COLUMNS
+from cellcue.io.files import atomic_path
+from cellcue.io.tables import TableWriter, write_table
 from cellcue.pages import write_page
 from cellcue.replay.output import part
 from cellcue.replay.output.masks import TRACKS_FILE
 from cellcue.replay.output.summary import Summary
-from cellcue.replay.record import RECORD_FILE, ReplayRecord
-from cellcue.results import TRIGGER_COLUMNS
-from cellcue.tables import TableWriter, write_table
+from cellcue.replay.provenance import RECORD_FILE, ReplayRecord
 
 REPORT_FILE = "report.html"
 CLASSES_FILE = "classes.csv"

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from cellcue.frame import Frame
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult, Trigger
 from cellcue.pages import pictures
-from cellcue.results import FrameResult, Trigger
 
 MAX_STRIPS = 2000
 

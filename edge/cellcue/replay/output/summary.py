@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
-from cellcue.replay.record import Origin
-from cellcue.results import Trigger
+from cellcue.core.results import Trigger
+from cellcue.replay.provenance import Origin
 
 
 class Summary(BaseModel):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cellcue.core.results import Trigger
 from cellcue.pages.charts import round_ticks
 from cellcue.replay.output.history import History, Stays
-from cellcue.results import Trigger
 
 MAX_TRACKS = 1500
 

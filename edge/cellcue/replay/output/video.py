@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from cellcue.core.results import Cells, FrameResult, Trigger
 from cellcue.errors import CellcueError
 from cellcue.pages import pictures
 from cellcue.pages.environment import duration
 from cellcue.pages.palette import class_colours, rgb
-from cellcue.results import Cells, FrameResult, Trigger
 
 _FRAMES_A_SECOND = 8
 _SIDE_RANGE_PX = (800, 1400)

@@ -12,13 +12,13 @@ from cellcue.bundle import Bundle, load_bundle
 from cellcue.bundle.loading import bundle_path
 from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
+from cellcue.io.readers.options import ReadOptions
 from cellcue.journal import RecordedRun, is_recorded_run
 from cellcue.pipeline import Pipeline
-from cellcue.replay.options import ReadOptions
 from cellcue.replay.output.part import Extras, PartWriter
 from cellcue.replay.read_ahead import read_ahead
 from cellcue.replay.recording import Recording, open_recording
-from cellcue.replay.screen.recorded import decide_anew, write_repeats
+from cellcue.replay.screen.daemon_run import decide_anew, write_repeats
 from cellcue.replay.screen.workspace import Slot
 
 

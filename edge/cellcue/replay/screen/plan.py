@@ -9,11 +9,11 @@ from pathlib import Path
 
 from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
+from cellcue.io.readers.options import ReadOptions
 from cellcue.journal import RecordedRun, is_recorded_run
-from cellcue.replay.options import ReadOptions
 from cellcue.replay.recording import distinct, open_recording, readable, recording_name
+from cellcue.replay.screen.daemon_run import run_warnings
 from cellcue.replay.screen.jobs import Job, Recipe, Unit
-from cellcue.replay.screen.recorded import run_warnings
 from cellcue.replay.screen.workspace import Workspace
 
 # Each job opens its recording anew, which is slow for one with thousands of positions.

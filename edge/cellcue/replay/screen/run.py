@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cellcue.errors import CellcueError
+from cellcue.io.readers.formats import check_not_loose_frames, find_recordings
 from cellcue.journal import RecordedRun, is_recorded_run, recorded_runs
 from cellcue.replay import console
 from cellcue.replay.output.publish import RunNotes, earlier_results, publish
-from cellcue.replay.readers.formats import check_not_loose_frames, find_recordings
-from cellcue.replay.record import ReplayRecord
+from cellcue.replay.provenance import ReplayRecord
 from cellcue.replay.screen.jobs import Recipe
 from cellcue.replay.screen.plan import Plan, plan_jobs
 from cellcue.replay.screen.workers import run_locally, run_on_cluster

@@ -11,8 +11,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from multiprocessing.connection import Connection
 
+from cellcue.compute.pool import available_cores
 from cellcue.errors import CellcueError, import_extra
-from cellcue.parallel import available_cores
 from cellcue.replay.screen.jobs import Job, run_job
 
 _CONNECT_TIMEOUT_S = 10

@@ -11,12 +11,12 @@ import msgpack
 import numpy as np
 
 from cellcue.client.control import Control
-from cellcue.client.wire import build_frame
+from cellcue.core.wire import build_frame
 from cellcue.errors import CellcueError
 from cellcue.pages import pictures, render
 from cellcue.pages.palette import class_colours
+from cellcue.pages.web import serve_page
 from cellcue.service.status_text import describe_link
-from cellcue.web import serve_page
 
 _LONGEST_SIDE_PX = 1400
 _GAMMA = 0.7

@@ -1,0 +1,146 @@
+"""What the pipeline makes of a frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+Status = Literal["ok", "dropped", "rejected"]
+
+_DIGITS = 6
+
+CELL_COLUMNS = (
+    *("position", "seq", "track", "parent", "x_px", "y_px", "label", "confidence"),
+    *("time_s", "area_px", "intensity"),
+)
+TRIGGER_COLUMNS = (
+    *("id", "rule", "position", "seq", "time_s", "track", "x_px", "y_px"),
+    *("confidence", "evidence", "x_um", "y_um"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """The nuclei of one frame, one row each.
+
+    Tracks count from 1 within a position. `parent` is the mother's track, or 0 if unknown.
+    `probabilities` is `(N, len(classes))`, filtered along each track.
+    `intensity` is the mean above the local background, in the camera's units.
+    `on_edge` marks nuclei that the edge of the frame cuts.
+    `measurements` has further columns by name, such as `mean_geminin`.
+    """
+
+    classes: tuple[str, ...]
+    track: np.ndarray
+    parent: np.ndarray
+    x_px: np.ndarray
+    y_px: np.ndarray
+    area_px: np.ndarray
+    intensity: np.ndarray
+    probabilities: np.ndarray
+    on_edge: np.ndarray
+    measurements: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.track)
+
+    @property
+    def class_index(self) -> np.ndarray:
+        return self.probabilities.argmax(axis=1)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        return self.probabilities.max(axis=1)
+
+
+class Event(NamedTuple):
+    """A detector's sighting of a named event. `track` is 0 if no tracked cell is tied to it.
+
+    One event may be sighted in several frames, as it becomes clearer. For a division, `track`
+    is the mother's.
+    """
+
+    name: str
+    track: int
+    x_px: float
+    y_px: float
+    confidence: float
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Trigger:
+    """A rule's decision. `x_um` and `y_um` are None without a calibration.
+
+    `held_back` is None for a trigger that fires, and otherwise the reason why it does not.
+    """
+
+    rule: str
+    position: str
+    seq: int
+    time_s: float
+    track: int
+    x_px: float
+    y_px: float
+    confidence: float
+    evidence: str
+    x_um: float | None = None
+    y_um: float | None = None
+    held_back: str | None = None
+
+    def fields(self, trigger_id: int) -> dict[str, Any]:
+        """The public fields, under the id that the daemon or the replay gives it."""
+        known = {name: getattr(self, name) for name in TRIGGER_COLUMNS[1:]}
+        return {"id": trigger_id} | {name: v for name, v in known.items() if v is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class FrameResult:
+    """The outcome of one frame. `cells` is None, and `reason` says why, unless `status` is ok.
+
+    `masks` is `(H, W)`, with `k + 1` on the pixels of row `k` of `cells`; it is None unless it
+    was asked for. `diameter_px` is None until it is known. `shift_px` is the (x, y) by which
+    the whole field moved since the position's last frame. `events` are the detectors' sightings,
+    whether or not a rule asks for them. `flaw` says why the frame was not trusted, if it was not.
+    """
+
+    position: str
+    seq: int
+    time_s: float
+    status: Status = "ok"
+    reason: str | None = None
+    cells: Cells | None = None
+    triggers: tuple[Trigger, ...] = ()
+    held_back: tuple[Trigger, ...] = ()
+    masks: np.ndarray | None = None
+    diameter_px: float | None = None
+    shift_px: tuple[float, float] = (0.0, 0.0)
+    events: tuple[Event, ...] = ()
+    flaw: str | None = None
+
+    def cell_columns(self) -> dict[str, list[Any]]:
+        """The rows of `cells.csv` for this frame, as a map of lists of plain Python values."""
+        cells = self.cells
+        if cells is None:
+            return {name: [] for name in CELL_COLUMNS}
+        count = len(cells)
+        return {
+            "position": [self.position] * count,
+            "seq": [self.seq] * count,
+            "track": cells.track.tolist(),
+            "parent": cells.parent.tolist(),
+            "x_px": cells.x_px.round(2).tolist(),
+            "y_px": cells.y_px.round(2).tolist(),
+            "label": [cells.classes[index] for index in cells.class_index.tolist()],
+            "confidence": cells.confidence.astype(np.float64).round(4).tolist(),
+            "time_s": [self.time_s] * count,
+            "area_px": cells.area_px.round(1).tolist(),
+            "intensity": _significant(cells.intensity).tolist(),
+        }
+
+
+def _significant(values: np.ndarray) -> np.ndarray:
+    """Round to `_DIGITS` digits of the largest, as a camera's units can be of any size."""
+    largest = values.max(initial=np.finfo(np.float32).tiny)
+    return values.round(_DIGITS - 1 - int(np.floor(np.log10(largest))))

@@ -1,0 +1,150 @@
+"""A frame as a two-part message: a msgpack map, then the pixels."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal
+
+import msgpack
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from cellcue.core import limits
+from cellcue.core.frame import Frame
+from cellcue.errors import CellcueError
+
+WIRE_VERSION = 1
+MAX_HEADER_BYTES = 2**20
+DTYPES = {
+    name: np.dtype(name).newbyteorder("<") for name in ("uint8", "uint16", "int16", "float32")
+}
+
+_Name = Annotated[str, Field(max_length=limits.MAX_POSITION_NAME_LENGTH)]
+_Count = Annotated[int, Field(ge=0, lt=2**63)]
+
+
+class _Header(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False)
+
+    position: Annotated[_Name, Field(min_length=1)]
+    seq: _Count
+    time_s: float
+    shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=2, max_length=3)]
+    dtype: Literal["uint8", "uint16", "int16", "float32"]
+    run: _Name | int | None = None
+    channels: Annotated[list[_Name], Field(max_length=limits.MAX_CHANNELS)] | None = None
+    pixel_size_um: Annotated[float, Field(ge=0)] | None = None
+    stage_um: Annotated[list[float], Field(min_length=2, max_length=3)] | None = None
+
+
+class BadMessage(CellcueError):
+    """A message that is no frame. `position` and `seq` are None where they could not be read."""
+
+    def __init__(self, reason: str, header: Mapping[str, Any] | None = None) -> None:
+        super().__init__(reason)
+        position, seq = (header.get("position"), header.get("seq")) if header else (None, None)
+        self.position = position if isinstance(position, str) else None
+        self.seq = seq if type(seq) is int else None
+
+
+def frame_header(frame: Frame) -> dict[str, Any]:
+    """The first part of a frame's message, in plain Python values."""
+    optional = {
+        "run": None if frame.run is None else str(frame.run),
+        "channels": None if frame.channels is None else list(frame.channels),
+        "pixel_size_um": None if frame.pixel_size_um is None else float(frame.pixel_size_um),
+        "stage_um": None if frame.stage_um is None else [float(um) for um in frame.stage_um],
+    }
+    return {
+        "v": WIRE_VERSION,
+        "position": str(frame.position),
+        "seq": int(frame.seq),
+        "time_s": float(frame.time_s),
+        "shape": list(frame.pixels.shape),
+        "dtype": frame.pixels.dtype.name if frame.pixels.dtype.name in DTYPES else "float32",
+    } | {key: value for key, value in optional.items() if value is not None}
+
+
+def encode_frame(frame: Frame) -> tuple[bytes, memoryview]:
+    """The two parts of `frame`'s message. Pixels of a dtype that the wire lacks go as float32."""
+    header = frame_header(frame)
+    pixels = np.ascontiguousarray(frame.pixels, DTYPES[header["dtype"]])
+    return msgpack.packb(header), pixels.data
+
+
+def decode_frame(parts: Sequence[Any]) -> Frame:
+    """The frame in a message's buffers, whose pixels it shares, or else `BadMessage`."""
+    header = _unpack_header(parts[0])
+    if len(parts) != 2:
+        raise BadMessage(
+            f"a message has 2 parts, the header and the pixels, but this has {len(parts)}", header
+        )
+    return build_frame(header, parts[1])
+
+
+def build_frame(values: Mapping[str, Any], pixel_buffer: Any) -> Frame:
+    """The frame that an unpacked header describes, or else `BadMessage`."""
+    header = _check_header(values)
+    dtype = DTYPES[header.dtype]
+    expected_bytes = math.prod(header.shape) * dtype.itemsize
+    if fault := _size_fault(header, expected_bytes, memoryview(pixel_buffer).nbytes):
+        raise BadMessage(fault, values)
+    pixels = np.frombuffer(pixel_buffer, dtype).reshape(header.shape)
+    # Unaligned or writable pixels are other types to numba, which would compile again mid-run.
+    pixels = pixels if pixels.flags.aligned else pixels.copy()
+    pixels.flags.writeable = False
+    return Frame(
+        position=header.position,
+        seq=header.seq,
+        time_s=header.time_s,
+        pixels=pixels,
+        run=None if header.run is None else str(header.run),
+        channels=tuple(header.channels) if header.channels else None,
+        # Micro-Manager reports 0 for a pixel size that it does not know.
+        pixel_size_um=header.pixel_size_um or None,
+        stage_um=(header.stage_um[0], header.stage_um[1]) if header.stage_um else None,
+    )
+
+
+def _unpack_header(part: Any) -> dict[str, Any]:
+    if len(part) > MAX_HEADER_BYTES:
+        raise BadMessage(
+            f"the header has {len(part)} bytes, over the limit of {MAX_HEADER_BYTES}: "
+            "the pixels belong in the second part"
+        )
+    try:
+        # Keys that we do not know are ignored, whatever they hold.
+        header = msgpack.unpackb(part, strict_map_key=False)
+    except (ValueError, TypeError) as error:
+        raise BadMessage(f"the header is not valid msgpack ({type(error).__name__})") from error
+    if not isinstance(header, dict):
+        raise BadMessage(f"the header must be a msgpack map, not {type(header).__name__}")
+    return header
+
+
+def _check_header(values: Mapping[str, Any]) -> _Header:
+    version = values.get("v")
+    if type(version) is not int or version != WIRE_VERSION:
+        sent = version if type(version) is int else "missing or not an integer"
+        raise BadMessage(f"v is {sent}, but this daemon speaks version {WIRE_VERSION}", values)
+    try:
+        return _Header.model_validate(values)
+    except ValidationError as error:
+        faults = {fault["loc"][0]: fault["msg"] for fault in reversed(error.errors())}
+        reason = "; ".join(f"{key}: {message}" for key, message in reversed(faults.items()))
+        raise BadMessage(reason, values) from error
+
+
+def _size_fault(header: _Header, expected_bytes: int, sent_bytes: int) -> str | None:
+    shape = header.shape
+    if len(shape) == 3 and shape[0] > limits.MAX_CHANNELS:
+        return f"shape {shape} is [C, H, W], with over the limit of {limits.MAX_CHANNELS} channels"
+    if max(shape) > limits.MAX_FRAME_SIDE_PX:
+        return f"shape {shape} is over the limit of {limits.MAX_FRAME_SIDE_PX} px a side"
+    if expected_bytes > limits.MAX_FRAME_BYTES:
+        return f"shape {shape} is over the limit of {limits.MAX_FRAME_BYTES // 2**20} MiB a frame"
+    if sent_bytes != expected_bytes:
+        return (
+            f"shape {shape} of {header.dtype} needs {expected_bytes} bytes of pixels, "
+            f"but {sent_bytes} came"
+        )
+    return None

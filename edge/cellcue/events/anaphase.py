@@ -1,0 +1,14 @@
+"""Anaphase onset."""
+
+from cellcue.core.frame import Frame
+from cellcue.core.results import Event
+from cellcue.events.detector import ANAPHASE_ONSET
+from cellcue.tracking.tracker import Step
+
+
+class AnaphaseDetector:
+    def detect(self, frame: Frame, step: Step) -> list[Event]:
+        return [
+            Event(ANAPHASE_ONSET, *sighting, "sisters_apart" if apart else "plate_parting")
+            for *sighting, apart in step.onsets.tolist()
+        ]

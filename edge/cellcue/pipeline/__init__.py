@@ -1,0 +1,90 @@
+"""Frame in, cells and triggers out. The pipeline does no I/O and reads no clock."""
+
+import numpy as np
+
+from cellcue.bundle import Bundle
+from cellcue.compute.pool import thread_limit
+from cellcue.config import PipelineSettings
+from cellcue.core import limits
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult
+from cellcue.pipeline.positions import Position, Positions, Refusal
+from cellcue.rules.firing import check_classes
+from cellcue.vision.segment import Nuclei, find_nuclei
+from cellcue.vision.vignettes import CAMERA_DTYPES
+
+
+class Pipeline:
+    """Follows any number of positions. One thread at a time may call it."""
+
+    def __init__(
+        self, bundle: Bundle, settings: PipelineSettings | None = None, threads: int | None = None
+    ) -> None:
+        self._threads = threads
+        self._positions = Positions()
+        self.reconfigure(bundle, settings or PipelineSettings())
+
+    def reconfigure(self, bundle: Bundle, settings: PipelineSettings) -> None:
+        """Swap the bundle and settings and keep the tracks, or raise and change nothing."""
+        check_classes(settings.rules, bundle.classes)
+        self.bundle, self.settings = bundle, settings
+
+    def process(self, frame: Frame, hold: str | None = None, masks: bool = False) -> FrameResult:
+        """Classify every nucleus of `frame` and return the triggers that it causes.
+
+        With a `hold`, such as "disarmed", every trigger is held back for that reason.
+        """
+        bundle, settings = self.bundle, self.settings
+        try:
+            position = self._positions.admit(frame, bundle.channel_count)
+            with thread_limit(self._threads):
+                nuclei = self._find_nuclei(frame, position)
+                probabilities = bundle.classify_at(
+                    frame.planes[: bundle.channel_count],
+                    nuclei.x_px,
+                    nuclei.y_px,
+                    nuclei.diameter_px,
+                )
+        except Refusal as refusal:
+            return FrameResult(
+                frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
+            )
+        step = position.tracker.advance(nuclei, probabilities, bundle.classes, frame.time_s)
+        events = [event for each in position.detectors for event in each.detect(frame, step)]
+        triggers = position.rules.fire(
+            settings.rules, step, events, frame, settings.calibration, hold
+        )
+        return FrameResult(
+            frame.position,
+            frame.seq,
+            frame.time_s,
+            cells=step.cells,
+            triggers=tuple(trigger for trigger in triggers if not trigger.held_back),
+            held_back=tuple(trigger for trigger in triggers if trigger.held_back),
+            masks=nuclei.masks() if masks else None,
+            diameter_px=settings.diameter or position.diameter.diameter_px,
+            shift_px=step.shift_px,
+            events=tuple(events),
+        )
+
+    def warm_up(self) -> None:
+        """Compile every kernel that a frame can need, so that the first one is not late."""
+        scratch = Pipeline(self.bundle, self.settings.model_copy(update={"diameter": None}))
+        y, x = np.mgrid[-2:2:96j, -2:2:96j]
+        plane = 10 + 100 * (np.hypot(x, y) < 0.5)
+        planes = np.stack([plane] * self.bundle.channel_count)
+        for seq, dtype in enumerate(CAMERA_DTYPES):
+            scratch.process(Frame("warm-up", seq, float(seq), planes.astype(dtype)))
+
+    def _find_nuclei(self, frame: Frame, position: Position) -> Nuclei:
+        plane, diameter_px = frame.planes[0], self.settings.diameter
+        nuclei = (
+            find_nuclei(plane, diameter_px) if diameter_px else position.diameter.segment(plane)
+        )
+        if len(nuclei) > limits.MAX_OBJECTS_PER_FRAME:
+            raise Refusal(
+                "rejected",
+                f"{len(nuclei)} objects, more than the limit of {limits.MAX_OBJECTS_PER_FRAME}: "
+                "check the diameter",
+            )
+        return nuclei

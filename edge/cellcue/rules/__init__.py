@@ -1,0 +1,1 @@
+"""What users ask to be triggered on, and the limits on it."""

@@ -1,0 +1,1 @@
+"""Following each nucleus from frame to frame."""

@@ -1,0 +1,157 @@
+"""Choosing, among all the ways to explain a frame, those that fit together best.
+
+A hypothesis uses tracks and nuclei, each of which can be used once. Belief propagation gives each
+hypothesis its probability given its rivals, in time proportional to their number.
+"""
+
+import numpy as np
+
+from cellcue.compute.jit import kernel
+from cellcue.tracking.evidence import not_sisters, same_chromatin, same_nucleus, sisters
+from cellcue.tracking.field import NEIGHBOURS
+from cellcue.tracking.records import TRACK, mass_change, unite
+
+NONE = -1
+# A link has one track and one row. A pair has a second row, and a merger a second track.
+HYPOTHESIS = np.dtype(
+    [
+        *((name, int) for name in ("track", "second_track", "row", "second_row")),
+        ("odds", float),
+        ("division_share", float),  # Of a pair's odds; the rest is a slip of the segmentation.
+        ("probability", float),
+        ("chosen", bool),
+    ],
+    align=True,
+)
+
+_LEAST_STEP = 0.04
+_STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the least.
+_MISSED_FRAME_ODDS = 2.0
+_BEYOND_DOUBT_ODDS = 12.0  # Most tracks fit their nearest nucleus this well, and need no rivals.
+_PARTED_ODDS = 6.0
+_NEWBORN_ODDS = 8.0
+_MOST_MASS_CHANGE = 0.4
+_MOST_CENTRE_STEP = 0.7
+_ROUNDS = 12
+
+
+@kernel
+def _add(
+    table: np.ndarray, count: int, members: tuple[int, int, int, int], odds: float, share: float
+) -> int:
+    if not odds > 0:
+        return count
+    entry = table[count]
+    entry["track"], entry["second_track"], entry["row"], entry["second_row"] = members
+    entry["odds"], entry["division_share"], entry["chosen"] = np.exp(odds), share, False
+    return count + 1
+
+
+@kernel
+def _could_hold(one: np.void, a: np.void, b: np.void, unrest: float) -> bool:
+    """A quick test that spares most triples the logarithms: is `one` about where both are?"""
+    mass = a["mass"] + b["mass"]
+    dx = (a["mass"] * a["x"] + b["mass"] * b["x"]) / mass - one["x"]
+    dy = (a["mass"] * a["y"] + b["mass"] * b["y"]) / mass - one["y"]
+    is_near = dx * dx + dy * dy < (_MOST_CENTRE_STEP + 2 * unrest) ** 2
+    return is_near and abs(mass_change(one, mass)) < _MOST_MASS_CHANGE
+
+
+@kernel
+def likely_step(track: np.void, time_s: float, unrest: float) -> float:
+    hours = abs(time_s - track["seen_s"]) / 3600
+    return max(_LEAST_STEP + _STEP_PER_ROOT_HOUR * np.sqrt(hours), unrest)
+
+
+@kernel
+def propose(
+    tracks: np.ndarray,
+    seen: np.ndarray,
+    near_rows: np.ndarray,
+    near_tracks: np.ndarray,
+    unrest: float,
+) -> np.ndarray:
+    """Every plausible `HYPOTHESIS`. The `near` tables list neighbours in the other frame."""
+    table = np.empty((len(tracks) + len(seen)) * NEIGHBOURS * (NEIGHBOURS + 1) // 2, HYPOTHESIS)
+    both = np.zeros(1, TRACK)[0]
+    count = 0
+    for index in range(len(tracks)):
+        track = tracks[index]
+        absence = _MISSED_FRAME_ODDS * track["missed_frames"]
+        for slot in range(NEIGHBOURS):
+            row = near_rows[index, slot]
+            if row == NONE:
+                break
+            a = seen[row]
+            step = likely_step(track, a["seen_s"], unrest)
+            odds = same_nucleus(track, a, step) - absence
+            count = _add(table, count, (index, NONE, row, NONE), odds, 0.0)
+            if slot == 0 and odds > _BEYOND_DOUBT_ODDS:
+                break
+            for other in near_rows[index, :slot]:
+                b = seen[other]
+                if not _could_hold(track, a, b, unrest):
+                    continue
+                unite(a, b, both)
+                division = sisters(track, a, b, both, step)
+                if track["parted"]:
+                    division += _PARTED_ODDS
+                elif not np.isnan(track["divided_s"]):
+                    division -= _NEWBORN_ODDS
+                odds = np.logaddexp(division, not_sisters(track, a, b, both, step))
+                share = np.exp(division - odds)
+                count = _add(table, count, (index, NONE, row, other), odds - absence, share)
+    for row in range(len(seen)):
+        for slot in range(1, NEIGHBOURS):
+            index = near_tracks[row, slot]
+            if index == NONE:
+                break
+            for other in near_tracks[row, :slot]:
+                a, b = tracks[index], tracks[other]
+                if (
+                    a["missed_frames"]
+                    or b["missed_frames"]
+                    or not _could_hold(seen[row], a, b, unrest)
+                ):
+                    continue
+                unite(a, b, both)
+                odds = same_chromatin(
+                    seen[row], a, b, both, likely_step(a, seen[row]["seen_s"], unrest)
+                )
+                count = _add(table, count, (index, other, row, NONE), odds, 0.0)
+    return table[:count]
+
+
+@kernel
+def decide(hypotheses: np.ndarray, track_count: int, row_count: int) -> None:
+    """Fill in each hypothesis's probability, and choose the likeliest that do not collide."""
+    spare = track_count + row_count  # Stands for the third member that a link lacks.
+    uses = np.full((len(hypotheses), 3), spare)
+    for index, entry in enumerate(hypotheses):
+        uses[index, 0], uses[index, 1] = entry["track"], track_count + entry["row"]
+        if entry["second_track"] != NONE:
+            uses[index, 2] = entry["second_track"]
+        elif entry["second_row"] != NONE:
+            uses[index, 2] = track_count + entry["second_row"]
+    bids, totals = np.zeros(uses.shape), np.zeros(spare + 1)
+    rivals, doubts = np.ones(3), np.empty(len(hypotheses))
+    for _ in range(_ROUNDS):
+        for index, entry in enumerate(hypotheses):
+            members = 2 if uses[index, 2] == spare else 3
+            odds = entry["odds"]
+            for member in range(members):
+                rivals[member] = 1 + max(totals[uses[index, member]] - bids[index, member], 0.0)
+                odds /= rivals[member]
+            for member in range(members):
+                bid = odds * rivals[member]
+                totals[uses[index, member]] += bid - bids[index, member]
+                bids[index, member] = bid
+            doubts[index] = 1 / (1 + odds)
+    taken = np.zeros(spare + 1, np.bool_)
+    for index in np.argsort(doubts, kind="mergesort"):
+        entry = hypotheses[index]
+        entry["probability"] = 1 - doubts[index]
+        if not (taken[uses[index, 0]] or taken[uses[index, 1]] or taken[uses[index, 2]]):
+            entry["chosen"] = True
+            for member in uses[index]:
+                taken[member] = member != spare

@@ -1,0 +1,56 @@
+"""A causal filter of class probabilities along each track, so that labels do not flicker."""
+
+import numpy as np
+
+from cellcue.compute.jit import kernel
+from cellcue.tracking.class_names import BEFORE_ANAPHASE, named
+
+_TYPICAL_STAY_S = 1200.0
+# The classifier repeats its mistakes in frames this close, so together they count as one.
+_INDEPENDENT_S = 45.0
+_LEAST_PROBABILITY = 0.005
+_NEWBORN_SHARE = 0.01
+
+
+def given_lineage(
+    probabilities: np.ndarray, tracks: np.ndarray, classes: tuple[str, ...]
+) -> np.ndarray:
+    """A newborn daughter can look like a small plate, but cannot be about to divide."""
+    newborn = np.flatnonzero(~np.isnan(tracks["divided_s"]) & ~tracks["parted"])
+    odds = probabilities[newborn] * np.where(named(classes, BEFORE_ANAPHASE), _NEWBORN_SHARE, 1)
+    informed = probabilities.copy()
+    informed[newborn] = odds / odds.sum(axis=1, keepdims=True)
+    return informed
+
+
+@kernel
+def filter_phases(
+    beliefs: np.ndarray,
+    believed_s: np.ndarray,
+    sources: np.ndarray,
+    probabilities: np.ndarray,
+    time_s: float,
+) -> np.ndarray:
+    """One forward step of a hidden Markov model in which any class may follow any other.
+
+    Row `k` of the `(N, K)` `probabilities` continues row `sources[k]` of `beliefs`, if any.
+    """
+    filtered = probabilities.copy()
+    class_count = probabilities.shape[1]
+    for row, source in enumerate(sources):
+        if source < 0:
+            continue
+        elapsed_s = abs(time_s - believed_s[source])
+        stays = np.exp(-elapsed_s / _TYPICAL_STAY_S)
+        weight = elapsed_s / _INDEPENDENT_S
+        total = 0.0
+        for label in range(class_count):
+            likelihood = probabilities[row, label] + _LEAST_PROBABILITY
+            if weight < 1:
+                likelihood **= weight
+            prior = stays * beliefs[source, label] + (1 - stays) / class_count
+            filtered[row, label] = prior * likelihood
+            total += filtered[row, label]
+        for label in range(class_count):
+            filtered[row, label] /= total
+    return filtered

@@ -1,0 +1,1 @@
+"""Reports on a bundle, a replay or a screen."""

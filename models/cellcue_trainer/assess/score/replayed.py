@@ -1,0 +1,110 @@
+"""What the scoring needs of the folder that `cellcue replay` wrote."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from cellcue.errors import CellcueError, suggest
+from cellcue.events.detector import ANAPHASE_ONSET
+from cellcue.io.tables import read_table
+from cellcue.replay.provenance import Origin, ReplayRecord, read_record
+
+
+@dataclass(frozen=True)
+class ReplayedTrigger:
+    """`id` is None for one that was held back for its low confidence."""
+
+    id: int | None
+    position: str
+    seq: int
+    x_px: float
+    y_px: float
+    confidence: float
+    evidence: str
+
+
+@dataclass(eq=False)
+class ReplayedPosition:
+    """`seqs`, `times_s` and `nuclei` have one entry for each frame that was analysed."""
+
+    origin: Origin
+    seqs: list[int] = field(default_factory=list)
+    times_s: list[float] = field(default_factory=list)
+    nuclei: list[int] = field(default_factory=list)
+    triggers: list[ReplayedTrigger] = field(default_factory=list)
+
+    def time_s(self, seq: int) -> float:
+        return float(np.interp(seq, self.seqs, self.times_s))
+
+    def cell_hours(self) -> float:
+        """The time for which nuclei were watched, added up over the nuclei."""
+        return float(np.trapezoid(self.nuclei, self.times_s)) / 3600
+
+    def end_at(self, last_seq: int) -> None:
+        kept = int(np.searchsorted(self.seqs, last_seq, side="right"))
+        del self.seqs[kept:], self.times_s[kept:], self.nuclei[kept:]
+        self.triggers = [trigger for trigger in self.triggers if trigger.seq <= last_seq]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    """The chosen positions of a replay, with the triggers of one rule."""
+
+    folder: Path
+    record: ReplayRecord
+    rule: str
+    positions: dict[str, ReplayedPosition]
+
+
+def read_replay(folder: Path, rule: str | None, positions: Sequence[str]) -> Replayed:
+    record = read_record(folder)
+    if rule is None and len(record.rules) > 1 and ANAPHASE_ONSET not in record.rules:
+        raise CellcueError(
+            f"{folder} has several rules: give --rule, one of {', '.join(record.rules)}."
+        )
+    default_rule = record.rules[0] if len(record.rules) == 1 else ANAPHASE_ONSET
+    rule = spelt_as_in(record.rules, rule or default_rule, f"{folder} has no rule")
+    names = [spelt_as_in(record.positions, name, f"{folder} has no position") for name in positions]
+    chosen = {name: ReplayedPosition(record.positions[name]) for name in names or record.positions}
+
+    for row in read_table(folder / "frames.csv", ("position", "seq", "time_s", "nuclei")):
+        if position := chosen.get(row["position"]):
+            position.seqs.append(row.integer("seq"))
+            position.times_s.append(row.number("time_s"))
+            position.nuclei.append(row.integer("nuclei"))
+    if empty := [name for name, position in chosen.items() if not position.seqs]:
+        raise CellcueError(f"{folder / 'frames.csv'} has no frame of {empty[0]}: replay again.")
+
+    for trigger in _read_triggers(folder, rule):
+        if position := chosen.get(trigger.position):
+            position.triggers.append(trigger)
+    return Replayed(folder, record, rule, chosen)
+
+
+def _read_triggers(folder: Path, rule: str) -> Iterator[ReplayedTrigger]:
+    columns = ("rule", "position", "seq", "x_px", "y_px", "confidence", "evidence")
+    rows = list(read_table(folder / "triggers.csv", ("id", *columns)))
+    if (folder / "held_back.csv").exists():
+        held = read_table(folder / "held_back.csv", (*columns, "reason"))
+        rows += [row for row in held if row["reason"] == "min_confidence"]
+    for row in rows:
+        if row["rule"] == rule:
+            trigger_id = None if row["reason"] else row.integer("id")
+            x_px, y_px, confidence = map(row.number, ("x_px", "y_px", "confidence"))
+            place = (row["position"], row.integer("seq"), x_px, y_px)
+            yield ReplayedTrigger(trigger_id, *place, confidence, row["evidence"])
+
+
+def spelt_as_in(names: Collection[str], typed: str, complaint: str) -> str:
+    """The name that was meant by `typed`, in any letter case.
+
+    A spreadsheet saves the name `02` as `2`, so leading zeros do not matter either.
+    """
+    if typed in names:
+        return typed
+    alike = [name for name in names if name.casefold().lstrip("0") == typed.casefold().lstrip("0")]
+    if len(alike) != 1:
+        raise CellcueError(f"{complaint} {typed!r}. {suggest(typed, names)}")
+    return alike[0]

@@ -1,0 +1,1 @@
+"""Labelled cells, their features and their folds."""

@@ -1,0 +1,1 @@
+"""The paper's ranking and pruning of feature groups."""

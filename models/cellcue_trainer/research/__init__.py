@@ -1,0 +1,1 @@
+"""The procedures of the two papers that cellcue builds on."""

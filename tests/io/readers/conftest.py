@@ -1,0 +1,3 @@
+from tests.replay.conftest import movie
+
+__all__ = ["movie"]

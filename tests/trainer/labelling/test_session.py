@@ -1,0 +1,155 @@
+import shutil
+
+import numpy as np
+import pytest
+import tifffile
+
+from cellcue.errors import CellcueError
+from cellcue.io.readers.options import ReadOptions
+from cellcue_trainer.label_sources import load_cells
+from cellcue_trainer.labelling.export import export_labels, labelled_cells
+from cellcue_trainer.labelling.knowledge import Knowledge
+from cellcue_trainer.labelling.modes import Mode
+from cellcue_trainer.labelling.opening import open_pool
+from cellcue_trainer.labelling.points import import_labels
+from cellcue_trainer.labelling.session import Session
+from cellcue_trainer.labelling.sources import SourceSettings
+from tests.trainer.labelling.specimen import simulated, simulated_vignettes
+
+LEARN = Mode()
+NUCLEAR = SourceSettings(24.0, ReadOptions(channels=("1",)))
+
+
+def label_some(project_path, paths, count=6, settings=NUCLEAR):
+    """Returns the places labelled, which alternate between two classes."""
+    places = []
+    with open_pool(project_path, paths, settings) as (project, pool), Session(project, pool) as run:
+        classes = project.class_named("a"), project.class_named("=b")
+        cell = run.current("tab", LEARN)
+        while cell and len(places) < count:
+            places.append(cell["place"])
+            cell = run.answer("tab", LEARN, cell["place"], "learn", classes[len(places) % 2])
+    return places
+
+
+def closed_count(project, pool):
+    return np.count_nonzero(~Knowledge(project, pool, 0).snapshot().situation.is_open)
+
+
+@pytest.fixture
+def labels(movie):
+    path = movie.with_name("cells.labels")
+    label_some(path, [movie])
+    return path
+
+
+@pytest.fixture
+def folder(tmp_path):
+    for number, (vignette, phase) in enumerate(simulated_vignettes(30)):
+        (tmp_path / "crops" / phase).mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(tmp_path / "crops" / phase / f"{number}.tif", vignette)
+    return tmp_path / "crops"
+
+
+def test_a_project_moves_with_its_folder_and_remembers_its_settings(labels, tmp_path):
+    moved = shutil.move(labels.parent, tmp_path / "elsewhere") / labels.name
+    with open_pool(moved, []) as (project, pool):
+        assert closed_count(project, pool) == 6
+        assert pool.sources[0].description.endswith("nuclei of 24 px")
+
+
+def test_a_renamed_movie_is_known_by_its_pixels(labels, movie, tmp_path):
+    renamed = movie.rename(tmp_path / "day 2.tif")
+    with pytest.raises(CellcueError, match="If it has moved"), open_pool(labels, []):
+        pass
+    assert len(labelled_cells(labels).images) == 6
+    with open_pool(labels, [renamed], NUCLEAR) as (project, pool):
+        assert closed_count(project, pool) == 6
+        assert {mark.origin.source for mark in project.marks()} == {"../day 2.tif"}
+
+
+def test_other_pixels_under_the_same_name_inherit_no_labels(labels, movie):
+    before = labelled_cells(labels).images
+    tifffile.imwrite(movie, simulated()[0] + 1, imagej=True, metadata={"axes": "TCYX"})
+    with open_pool(labels, [movie], SourceSettings(30.0)) as (project, pool):
+        assert closed_count(project, pool) == 0
+        cell = Session(project, pool).revisit("tab", LEARN, project.marks()[0].place)
+    assert "not open" in cell["caption"]
+    assert np.array_equal(labelled_cells(labels).images, before)
+
+
+@pytest.mark.parametrize("max_cells", [1, 1000])
+def test_new_settings_keep_the_labels_and_cut_their_cells_again(labels, movie, max_cells):
+    settings = SourceSettings(30.0, ReadOptions(channels=("1", "2")))
+    with open_pool(labels, [movie], settings, max_cells) as (project, pool):
+        assert [mark.origin.step_px for mark in project.marks()] == [pool.sources[0].step_px] * 6
+        assert max_cells == 1 or closed_count(project, pool) >= 5
+    assert {image.shape for image in labelled_cells(labels).images} == {(2, 64, 64)}
+
+
+def test_cells_with_other_channels_are_refused(labels, folder, movie):
+    label_some(labels, [movie], 0, SourceSettings(24.0, ReadOptions(channels=("1", "2"))))
+    with pytest.raises(CellcueError, match="2 channel"), open_pool(labels, [folder]):
+        pass
+
+
+def test_the_cache_is_used_when_whole_and_remade_when_damaged(labels):
+    cache = labels.with_name("cells.labels.cache")
+    made_ns = cache.stat().st_mtime_ns
+    with open_pool(labels, []) as (_, cached):
+        assert cache.stat().st_mtime_ns == made_ns
+    cache.write_bytes(cache.read_bytes()[:999])
+    with open_pool(labels, []) as (_, remade):
+        assert np.array_equal(remade.points, cached.points)
+        assert remade.images == cached.images
+
+
+def test_a_folder_is_labelled_to_its_end_without_repeats_or_damaged_files(folder, tmp_path):
+    (folder / "broken.tif").write_bytes(b"II*\0")
+    shutil.copy(next(folder.glob("*/0.tif")), folder / "copy.tif")
+    places = label_some(tmp_path / "crops.labels", [folder], 99, SourceSettings())
+    assert len(places) == len(set(places)) == 30
+    with open_pool(tmp_path / "crops.labels", []) as (_, pool):
+        assert ["broken.tif" in fault for fault in pool.faults] == [True]
+
+
+def test_a_slip_among_imported_labels_is_doubted_once(folder, tmp_path):
+    slip = next((folder / "metaphase").iterdir())
+    slip.rename(folder / "interphase" / slip.name)
+    doubts = Mode("doubted")
+    with open_pool(tmp_path / "crops.labels", [folder]) as (project, pool):
+        assert (import_labels(project, pool), import_labels(project, pool)) == (30, 0)
+        session, captions = Session(project, pool), []
+        cell = session.current("tab", doubts)
+        while cell:
+            captions.append(cell["caption"])
+            cell = session.answer("tab", doubts, cell["place"], "doubted", None)
+        assert all(mark.class_id for mark in project.marks())
+    assert captions.count(f"interphase/{slip.name}") == 1
+    assert len(captions) < 8
+
+
+@pytest.mark.parametrize("with_vignettes", [False, True])
+def test_train_reads_an_export_as_it_reads_the_project(labels, tmp_path, with_vignettes):
+    out = tmp_path / "out" / "labels.csv"
+    assert export_labels(labels, out, with_vignettes) == 6
+    assert "'=b" in out.read_text()
+    direct, exported = (
+        load_cells([labels]),
+        load_cells([out], diameter_px=24.0, read_options=NUCLEAR.read_options),
+    )
+    assert sorted(direct.labels) == sorted(exported.labels) == ["=b"] * 3 + ["a"] * 3
+    assert sorted(map(bytes, direct.vignettes)) == sorted(map(bytes, exported.vignettes))
+
+
+def test_an_export_cannot_overwrite_a_project(labels):
+    with pytest.raises(CellcueError, match="is a label project"):
+        export_labels(labels, labels)
+
+
+def test_an_empty_movie_gives_a_message_and_no_project(tmp_path):
+    tifffile.imwrite(tmp_path / "dark.tif", np.zeros((2, 300, 300), np.uint16))
+    opening = open_pool(tmp_path / "cells.labels", [tmp_path / "dark.tif"])
+    with pytest.raises(CellcueError, match="no nuclei found"), opening:
+        pass
+    assert not (tmp_path / "cells.labels").exists()
