@@ -9,6 +9,6 @@ from cellcue.tracking.tracker import Step
 class AnaphaseDetector:
     def detect(self, frame: Frame, step: Step) -> list[Event]:
         return [
-            Event(ANAPHASE_ONSET, *sighting, "sisters_apart" if apart else "plate_parting")
-            for *sighting, apart in step.onsets.tolist()
+            Event(ANAPHASE_ONSET, mother, x, y, sure, "sisters_apart" if apart else "plate_parting")
+            for mother, x, y, sure, apart in step.onsets.tolist()
         ]

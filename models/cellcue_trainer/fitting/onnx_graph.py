@@ -15,11 +15,11 @@ _IR_VERSION = 8
 
 
 class GraphWriter:
-    """A graph from one float32 input, `(N, *row_shape)`, to one output, `(N, size)`."""
+    """A graph from one float32 input, `(N, *row_shape)`, to one output. A name is any length."""
 
     input = "input"
 
-    def __init__(self, row_shape: Sequence[int]) -> None:
+    def __init__(self, row_shape: Sequence[int | str]) -> None:
         self._row_shape = row_shape
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
@@ -40,12 +40,12 @@ class GraphWriter:
         self._constants.extend(graph.initializer)
         return prefix + output
 
-    def finish(self, output: str, size: int) -> bytes:
-        def tensor(name: str, row_shape: Sequence[int]) -> Any:
+    def finish(self, output: str, *output_shape: int | str) -> bytes:
+        def tensor(name: str, row_shape: Sequence[int | str]) -> Any:
             shape = ["cells", *row_shape]
             return onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
 
-        ends = [tensor(self.input, self._row_shape)], [tensor(output, [size])]
+        ends = [tensor(self.input, self._row_shape)], [tensor(output, output_shape)]
         model = onnx.helper.make_model(
             onnx.helper.make_graph(self._nodes, "cellcue", *ends, self._constants),
             ir_version=_IR_VERSION,

@@ -75,7 +75,7 @@ class Committee:
         if self._settings.start_from is None:
             return network
         trained = first_network(self._settings.start_from).weights
-        side, *_, width = network.layers[0]
+        side, width = network.layers[0].kernel_px, network.layers[0].width
         first = _NEW_CHANNEL_GAIN * network.weights.kernels[0].reshape(side**2, -1, width)
         first[:, 0] = trained.kernels[0].reshape(side**2, -1, width)[:, 0]
         kernels = (first.reshape(-1, width), *trained.kernels[1:])
