@@ -1,0 +1,132 @@
+"""The earlier frames that a detector compares with the present one, at a byte a working pixel."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cellcue.compute.jit import kernel, kernel_with
+
+# Frames are compared at least this far apart, so that fast imaging still shows a change.
+LEAST_GAP_S = 25.0
+# Faster frames are not all kept, which bounds the memory at any rate.
+_LEAST_KEPT_GAP_S = 9.0
+_TOP_CODE = 255
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """`codes` is `(C, h, w)` uint8. Code `k` of channel `c` stands for `levels[c, k]`.
+
+    A working pixel spans `step_px` (x, y) pixels of the frame. `shift_px` is how far the field
+    has moved since.
+    """
+
+    time_s: float
+    codes: np.ndarray
+    levels: np.ndarray
+    step_px: tuple[float, float]
+    shift_px: np.ndarray = field(default_factory=lambda: np.zeros(2))
+
+    @classmethod
+    def of(
+        cls, time_s: float, image: np.ndarray, ranges: np.ndarray, step_px: tuple[float, float]
+    ) -> "Snapshot":
+        """From a `(C, h, w)` float32 image, clipped to each channel's `(C, 2)` lowest and highest.
+
+        Codes follow the square root, as shot noise does, so dim nuclei keep their detail.
+        """
+        lows, spans = ranges[:, :1], np.maximum(ranges[:, 1:] - ranges[:, :1], 1e-20)
+        codes = np.empty(image.shape, np.uint8)
+        for plane, low, span, out in zip(image, lows[:, 0], spans[:, 0], codes, strict=True):
+            _encode(plane.reshape(-1), np.float32(low), np.float32(1 / span), out.reshape(-1))
+        levels = lows + spans * (np.arange(_TOP_CODE + 1) / _TOP_CODE) ** 2
+        return cls(time_s, codes, levels.astype(np.float32), step_px)
+
+    def cut(self, centres_px: np.ndarray, step_px: float, out: np.ndarray) -> None:
+        """Fill `(N, C, H, W)` around `(N, 2)` places of the present frame; NaN beyond this one.
+
+        One pixel of `out` spans `step_px` pixels of the frame.
+        """
+        centres = (centres_px - self.shift_px + 0.5) / self.step_px - 0.5
+        steps = step_px / self.step_px[0], step_px / self.step_px[1]
+        _cut(self.codes, self.levels, centres, steps, out)
+
+
+class FrameMemory:
+    """One position's recent frames: two at slow rates, and at most eight at any."""
+
+    def __init__(self) -> None:
+        self._kept: list[Snapshot] = []
+
+    def advance(
+        self, now: Snapshot, shift_px: tuple[float, float], gain: float = 1.0
+    ) -> tuple[Snapshot, Snapshot, Snapshot] | None:
+        """Take in a frame, and return (earlier, previous, `now`); None for the first frame.
+
+        Since the last frame, the field has moved by `shift_px` and brightened by `gain`.
+        Early in a movie, the oldest frame stands in for those that do not exist yet.
+        """
+        for snapshot in self._kept:
+            snapshot.shift_px += shift_px
+            snapshot.levels *= gain
+        frames = None
+        if self._kept:
+            previous = self._before(now.time_s)
+            frames = self._before(previous.time_s), previous, now
+        if not self._kept or abs(now.time_s - self._kept[-1].time_s) >= _LEAST_KEPT_GAP_S:
+            self._kept.append(now)
+            # What the next frame will need, if it comes as soon as this one did.
+            next_s = 2 * now.time_s - self._kept[max(len(self._kept) - 2, 0)].time_s
+            oldest = self._before(self._before(min(next_s, now.time_s + LEAST_GAP_S)).time_s)
+            del self._kept[: self._kept.index(oldest)]
+        return frames
+
+    def _before(self, time_s: float) -> Snapshot:
+        older = (kept for kept in reversed(self._kept) if time_s - kept.time_s >= LEAST_GAP_S)
+        return next(older, self._kept[0])
+
+
+@kernel_with(fastmath={"nnan", "nsz"})
+def _encode(values: np.ndarray, low: np.float32, gain: np.float32, codes: np.ndarray) -> None:
+    for pixel in range(len(values)):
+        share = min(max((values[pixel] - low) * gain, np.float32(0)), np.float32(1))
+        codes[pixel] = np.int32(np.sqrt(share) * np.float32(_TOP_CODE) + np.float32(0.5))
+
+
+@kernel
+def _taps(centre: float, step: float, size: int, firsts: np.ndarray, shares: np.ndarray) -> None:
+    """Each sample's first pixel along one axis, and the share of the next; NaN outside."""
+    for sample in range(len(firsts)):
+        place = centre + (sample - (len(firsts) - 1) / 2) * step
+        inside = -1 < place < size
+        place = min(max(place, 0.0), size - 1.0)
+        firsts[sample] = int(place)
+        shares[sample] = place - int(place) if inside else np.nan
+
+
+@kernel
+def _cut(
+    codes: np.ndarray,
+    levels: np.ndarray,
+    centres: np.ndarray,
+    steps: tuple[float, float],
+    out: np.ndarray,
+) -> None:
+    """Bilinear samples: `codes` (C, h, w), `centres` (N, 2) -> `out` (N, C, H, W)."""
+    channels, height, width = codes.shape
+    rows, row_shares = np.empty(out.shape[2], np.uint32), np.empty(out.shape[2], np.float32)
+    columns, shares = np.empty(out.shape[3], np.uint32), np.empty(out.shape[3], np.float32)
+    line = np.zeros(width + 1, np.float32)
+    for patch in range(len(out)):
+        _taps(centres[patch, 0], steps[0], width, columns, shares)
+        _taps(centres[patch, 1], steps[1], height, rows, row_shares)
+        first, stop = np.uint64(columns.min()), np.uint64(min(columns.max() + 2, width))
+        for channel in range(channels):
+            level = levels[channel]
+            for y in range(len(rows)):
+                upper, lower = codes[channel, rows[y]], codes[channel, min(rows[y] + 1, height - 1)]
+                for x in range(first, stop):
+                    line[x] = level[upper[x]] + row_shares[y] * (level[lower[x]] - level[upper[x]])
+                for x in range(len(columns)):
+                    left = line[columns[x]]
+                    out[patch, channel, y, x] = left + shares[x] * (line[columns[x] + 1] - left)

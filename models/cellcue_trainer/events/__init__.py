@@ -1,0 +1,1 @@
+"""Training event detectors: the shipped one learns from synthetic scenes alone."""
