@@ -123,6 +123,33 @@ def test_earlier_results_are_replaced_only_when_asked_and_only_by_new_ones(tmp_p
     assert (out / "notes.txt").exists() and not (out / "masks").exists()
 
 
+def test_the_users_files_and_corrected_masks_outlive_any_replay(tmp_path, movie):
+    path, out = save_movie(tmp_path / "a.tif", movie[:3]), tmp_path / "out"
+    invoke(path, "--out", out, "--masks", "--video")
+    names = ("masks/a/mask001.tif", "masks/a/mask001_fixed.tif", "masks/b/res_track.txt")
+    mine = dict.fromkeys((*names, "video/talk.mp4", "positions/a.html", ".unfinished/x"), b"mine")
+    for name, content in mine.items():
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_bytes(content)
+    before = contents(out)
+    with pytest.raises(CellcueError, match=r"changed since.*mask001\.tif"):
+        invoke(path, "--out", out, "--masks", "--overwrite")
+    assert contents(out) == before
+    assert "Kept what was changed" in invoke(path, "--out", out, "--overwrite")
+    assert {name: text for name, text in contents(out).items() if "/" in name} == mine
+
+
+@pytest.mark.parametrize("name", ["video/a.mp4", "masks/a/mask002.tif", "cells.csv", "video"])
+@pytest.mark.parametrize("more", [[], ["--overwrite"]])
+def test_a_file_that_no_replay_wrote_is_never_replaced(tmp_path, movie, name, more):
+    path, out = save_movie(tmp_path / "a.tif", movie[:3]), tmp_path / "out"
+    (out / name).parent.mkdir(parents=True)
+    (out / name).write_bytes(b"mine")
+    with pytest.raises(CellcueError, match="not its own"):
+        invoke(path, "--out", out, "--masks", "--video", *more)
+    assert contents(out) == {name: b"mine"}
+
+
 def test_the_daemons_configuration_caps_triggers_across_positions(tmp_path, movie):
     metadata = {"axes": "PTYX"}
     tifffile.imwrite(tmp_path / "two.tif", np.stack([movie, movie]), metadata=metadata)

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 from cellcue.errors import CellcueError
+from cellcue.replay.screen.workers import worker_count
 from tests.replay.support import contents, dividing_movie, invoke, rows, save_movie
 
 WELLS = [f"B{column:02}" for column in range(2, 11)]
@@ -142,3 +143,9 @@ def test_a_bad_file_stops_nothing_and_is_retried_alone(tmp_path, movie):
 def test_an_address_that_is_none_is_refused(plate, tmp_path):
     with pytest.raises(CellcueError, match="No Dask scheduler"):
         invoke(plate, "--out", tmp_path, "--scheduler", "nonsense://127.0.0.1")
+
+
+@pytest.mark.parametrize(("platform", "count"), [("win32", 61), ("linux", 128)])
+def test_windows_gets_no_more_workers_than_it_can_wait_on(monkeypatch, platform, count):
+    monkeypatch.setattr(sys, "platform", platform)
+    assert worker_count(128, job_count=384) == count

@@ -116,7 +116,7 @@ def read_table(
     line, last_first_cell = header.line_index + 1, ""
     try:
         for raw in reader:
-            cells = [_as_typed(cell.strip()) for cell in raw]
+            cells = [as_typed(cell.strip()) for cell in raw]
             if any(cells) and cells != header.cells:
                 table.rows.append(_row(table, line, cells, header))
                 last_first_cell = cells[0]
@@ -175,7 +175,7 @@ def _safe(column: list[Any]) -> Iterable[Any]:
     return map({text: as_text(text) for text in set(column)}.__getitem__, column)
 
 
-def _as_typed(cell: str) -> str:
+def as_typed(cell: str) -> str:
     """Undo `as_text`, so that cellcue reads its own tables back unchanged."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
@@ -229,7 +229,7 @@ def _candidate_headers(
                 for spelling, name in (*aliases.items(), *zip(names, names, strict=True))
                 if _words(spelling) in headings
             }
-            cells = [_as_typed(cell.strip()) for cell in raw]
+            cells = [as_typed(cell.strip()) for cell in raw]
             yield _Header(line_index, delimiter, cells, index_of)
 
 

@@ -12,6 +12,14 @@ TRACKS_FILE = "res_track.txt"
 _LEAST_DIGITS = 3
 
 
+def mask_files(frame_count: int) -> list[str]:
+    return [*(_mask_file(number, frame_count) for number in range(frame_count)), TRACKS_FILE]
+
+
+def _mask_file(number: int, frame_count: int) -> str:
+    return f"mask{number:0{max(_LEAST_DIGITS, len(str(frame_count - 1)))}}.tif"
+
+
 @dataclass(slots=True)
 class _Stretch:
     """A track over consecutive frames: the format allows no gap within one label."""
@@ -30,7 +38,6 @@ class MaskWriter:
         folder.mkdir()
         self._folder = folder
         self._frame_count = frame_count
-        self._digits = max(_LEAST_DIGITS, len(str(frame_count - 1)))
         self._stretches: list[_Stretch] = []
         self._latest_of_track: dict[int, _Stretch] = {}
         self._written = 0
@@ -70,7 +77,7 @@ class MaskWriter:
             self._write(self._blank)
 
     def _write(self, labels: np.ndarray) -> None:
-        path = self._folder / f"mask{self._written:0{self._digits}}.tif"
+        path = self._folder / _mask_file(self._written, self._frame_count)
         fast_zlib = {"compression": "zlib", "compressionargs": {"level": 1}, "maxworkers": 1}
         tifffile.imwrite(path, labels, photometric="minisblack", **fast_zlib)  # type: ignore[arg-type]
         self._written += 1

@@ -1,21 +1,20 @@
 """Joining the positions' parts into the files that the user sees."""
 
-import contextlib
 import hashlib
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from markupsafe import Markup
 
 from cellcue.core.results import TRIGGER_COLUMNS
-from cellcue.io.files import atomic_path
+from cellcue.io.outputs import ResultsFolder
 from cellcue.io.tables import TableWriter, write_table
 from cellcue.pages import write_page
 from cellcue.replay.output import part
-from cellcue.replay.output.masks import TRACKS_FILE
+from cellcue.replay.output.masks import mask_files
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.provenance import RECORD_FILE, ReplayRecord
 
@@ -24,8 +23,8 @@ CLASSES_FILE = "classes.csv"
 MAX_POSITIONS_IN_ONE_REPORT = 8
 
 _FILES = (
+    *(REPORT_FILE, RECORD_FILE, part.CELLS_FILE, part.FRAMES_FILE),
     *("triggers.csv", "held_back.csv", "positions.csv", CLASSES_FILE),
-    *(part.CELLS_FILE, part.FRAMES_FILE, REPORT_FILE, RECORD_FILE),
 )
 _POSITION_COLUMNS = ("position", "recording", "frames", "nuclei", "triggers", "diameter_px")
 _UNSAFE_IN_FILE_NAME = re.compile(
@@ -45,24 +44,16 @@ class RunNotes:
     failures: Sequence[str]
 
 
-def earlier_results(out: Path) -> list[Path]:
-    """The files in `out` that a replay would have written. Any others are left alone."""
-    found = [out / name for name in _FILES if (out / name).exists()]
-    for tracks in out.glob(f"masks/*/{TRACKS_FILE}"):
-        found += [*tracks.parent.glob("mask*.tif"), tracks]
-    if (out / RECORD_FILE).exists():
-        found += [*out.glob("video/*.mp4"), *out.glob("positions/*.html")]
-    return found
+def results_folder(out: Path, overwrite: bool, inputs: Iterable[Path]) -> ResultsFolder:
+    return ResultsFolder(out, "replay", _FILES, overwrite=overwrite, inputs=inputs)
 
 
-def remove_results(out: Path) -> None:
-    files = earlier_results(out)
-    for file in files:
-        file.unlink()
-    folders = {folder for file in files for folder in file.parents if out in folder.parents}
-    for folder in sorted(folders, reverse=True):
-        with contextlib.suppress(OSError):  # It holds something of the user's.
-            folder.rmdir()
+def files_of_position(name: str, length: int, extras: part.Extras) -> Iterator[str]:
+    """Those asked for by `extras`, so that what stands in their way is found before the work."""
+    if extras.masks:
+        yield from (f"masks/{file_name(name)}/{mask}" for mask in mask_files(length))
+    if extras.video:
+        yield f"video/{file_name(name)}.mp4"
 
 
 def file_name(position: str) -> str:
@@ -76,17 +67,16 @@ def file_name(position: str) -> str:
 def publish(
     out: Path, parts: Sequence[Path], extras: part.Extras, notes: RunNotes
 ) -> list[Summary]:
-    """Write everything into `out`. After an interruption it can be done again."""
+    """Write everything into the empty folder `out`. The parts stay, so it can be done again."""
     summaries = [Summary.model_validate_json((p / part.SUMMARY_FILE).read_bytes()) for p in parts]
     record = notes.record.model_copy(update={"positions": {s.name: s.origin for s in summaries}})
-    with atomic_path(out / RECORD_FILE) as scratch:
-        scratch.write_text(record.model_dump_json(indent=1), encoding="utf-8")
+    (out / RECORD_FILE).write_text(record.model_dump_json(indent=1), encoding="utf-8")
     for folder, summary in zip(parts, summaries, strict=True):
         name = file_name(summary.name)
         for mask in (folder / part.MASKS_FOLDER).glob("*"):
-            _move(mask, out / "masks" / name / mask.name)
+            _copy(mask, out / "masks" / name / mask.name)
         if (folder / part.VIDEO_FILE).exists():
-            _move(folder / part.VIDEO_FILE, out / "video" / f"{name}.mp4")
+            _copy(folder / part.VIDEO_FILE, out / "video" / f"{name}.mp4")
     _join(out / part.CELLS_FILE, parts, extras.cell_columns)
     _join(out / part.FRAMES_FILE, parts, part.FRAME_COLUMNS)
     _write_tables(out, summaries)
@@ -94,13 +84,13 @@ def publish(
     return summaries
 
 
-def _move(source: Path, target: Path) -> None:
+def _copy(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
-    shutil.move(source, target)
+    shutil.copyfile(source, target)
 
 
 def _join(path: Path, parts: Sequence[Path], columns: Sequence[str]) -> None:
-    with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as joined:
+    with path.open("w", encoding="utf-8", newline="") as joined:
         TableWriter(joined, columns).write([columns])
         joined.flush()
         for folder in parts:

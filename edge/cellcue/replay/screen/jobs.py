@@ -36,6 +36,11 @@ class Recipe:
     extras: Extras
     as_recorded: bool
 
+    @property
+    def inputs(self) -> list[Path]:
+        """The files and folders that it reads, which the results must not replace."""
+        return [self.bundle]
+
 
 def identify_bundle(source: str | None) -> tuple[Path, str]:
     """Its absolute path and its SHA-256. Loading it takes a while, and is left to the workers."""

@@ -22,7 +22,10 @@ _MAX_JOBS_A_RECORDING = 48
 
 @dataclass
 class Plan:
+    """`lengths` has the number of frames of each position, by its name in the results."""
+
     jobs: list[Job] = field(default_factory=list)
+    lengths: dict[str, int] = field(default_factory=dict)
     descriptions: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
@@ -46,6 +49,7 @@ def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Pl
     names = iter(distinct(wanted))
     for path, own_lengths in lengths.items():
         named = {there: next(names) for there in own_lengths}
+        plan.lengths |= {named[there]: length for there, length in own_lengths.items()}
         together = is_recorded_run(path) or _couples_positions(recipe.settings)
         groups = [named] if together else [{k: named[k]} for k in named]
         state = _state(path)

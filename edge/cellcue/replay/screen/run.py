@@ -8,7 +8,7 @@ from cellcue.errors import CellcueError
 from cellcue.io.readers.formats import check_not_loose_frames, find_recordings
 from cellcue.journal import RecordedRun, is_recorded_run, recorded_runs
 from cellcue.replay import console
-from cellcue.replay.output.publish import RunNotes, earlier_results, publish
+from cellcue.replay.output.publish import RunNotes, files_of_position, publish
 from cellcue.replay.provenance import ReplayRecord
 from cellcue.replay.screen.jobs import Recipe
 from cellcue.replay.screen.plan import Plan, plan_jobs
@@ -32,17 +32,23 @@ def replay_to_folder(
     check_not_loose_frames(paths, is_timed=recipe.read_options.interval_s is not None)
     expanded = (run for path in paths for run in recorded_runs(path) or [path])
     recordings = find_recordings(expanded, recipe.read_options.names)
-    _check_inputs_are_safe(recordings, out)
-    workspace = Workspace(out, ([path.resolve() for path in paths], recipe), overwrite)
+    request = ([path.resolve() for path in paths], recipe)
+    workspace = Workspace(out, request, overwrite, inputs=[*recordings, *recipe.inputs])
     plan = plan_jobs(recordings, recipe, workspace)
+    workspace.results.check(
+        file
+        for name, length in plan.lengths.items()
+        for file in files_of_position(name, length, recipe.extras)
+    )
     console.announce(plan.descriptions, plan.warnings)
     failures = plan.failures + _run(plan, workspace, workers)
     parts = [part for unit in plan.units for part in unit.slot.parts()]
     if not parts:
         raise CellcueError(console.some_lines(failures))
     notes = _notes(plan, recipe, failures)
-    workspace.make_way()
-    console.conclude(publish(out, parts, recipe.extras, notes), notes.diameter_is_given, out)
+    with workspace.publishing() as folder:
+        summaries = publish(folder, parts, recipe.extras, notes)
+    console.conclude(summaries, notes.diameter_is_given, out)
     if failures:
         raise CellcueError(
             f"{console.some_lines(failures)}\nThe rest was replayed. "
@@ -82,10 +88,3 @@ def _notes(plan: Plan, recipe: Recipe, failures: list[str]) -> RunNotes:
     )
     is_given = settings.diameter is not None
     return RunNotes(record, is_given, plan.descriptions, plan.warnings, failures)
-
-
-def _check_inputs_are_safe(recordings: Sequence[Path], out: Path) -> None:
-    replaced = {path.resolve() for file in earlier_results(out) for path in (file, file.parent)}
-    for recording in recordings:
-        if recording.resolve() in replaced - {out.resolve()}:
-            raise CellcueError(f"{recording} is among the results in {out}: give another --out.")

@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -17,11 +18,17 @@ from cellcue.replay.screen.jobs import Job, run_job
 
 _CONNECT_TIMEOUT_S = 10
 _WORKER_TIMEOUT_S = 120
+_MAX_WINDOWS_WORKERS = 61  # ProcessPoolExecutor refuses more there.
+
+
+def worker_count(wanted: int | None, job_count: int) -> int:
+    count = min(wanted or available_cores(), job_count)
+    return min(count, _MAX_WINDOWS_WORKERS) if sys.platform == "win32" else count
 
 
 def run_locally(jobs: Sequence[Job], workers: int | None, threads: int | None) -> list[str]:
     """Return the failures' messages. By default there is a worker for each core."""
-    workers = min(workers or available_cores(), len(jobs))
+    workers = worker_count(workers, len(jobs))
     if workers <= 1:
         return sorted({failure for job in jobs for failure in run_job(job, threads)})
     threads = threads or max(1, available_cores() // workers)

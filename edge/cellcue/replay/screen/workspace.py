@@ -5,14 +5,15 @@ import hashlib
 import importlib.metadata
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from cellcue.errors import CellcueError
-from cellcue.replay.output.publish import earlier_results, remove_results
+from cellcue.replay.output.publish import results_folder
 
 _FOLDER = ".unfinished"
+_DIGEST_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -59,18 +60,13 @@ class Slot:
 class Workspace:
     """`request` describes everything that was asked for: only the same request may resume."""
 
-    def __init__(self, out: Path, request: object, overwrite: bool) -> None:
-        if out.exists() and not out.is_dir():
-            raise CellcueError(f"{out} is a file, but --out must name a folder.")
-        self.out = out
+    def __init__(self, out: Path, request: object, overwrite: bool, inputs: Iterable[Path]) -> None:
         self._root = out.absolute() / _FOLDER
         self._own = self._root / _digest((importlib.metadata.version("cellcue"), request))
         # Made when the results in `out` become this request's own.
         self._claim = self._own / "published"
-        self._may_replace = overwrite or self._claim.exists()
-        self._check_may_replace()
-        others = [path for path in self._root.glob("*") if path != self._own]
-        if not overwrite and any(_holds_work(other) for other in others):
+        self.results = results_folder(out, overwrite or self._claim.exists(), inputs)
+        if not overwrite and any(map(_holds_work, self._others())):
             raise CellcueError(
                 f"{out} holds an interrupted replay with other recordings or options. Repeat that "
                 "command to finish it, give another --out, or add --overwrite."
@@ -87,30 +83,29 @@ class Workspace:
             else:
                 leftover.unlink(missing_ok=True)
 
-    def make_way(self) -> None:
-        """Remove earlier results, now that new ones are ready."""
-        self._check_may_replace()
-        if not self._claim.exists():
-            remove_results(self.out)
-            for other_claim in self._root.glob(f"*/{self._claim.name}"):
-                shutil.rmtree(other_claim.parent)
-            self._claim.touch()
+    @contextlib.contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yield a folder for the new results, which then replace the earlier ones."""
+        with self.results.writing() as folder:
+            yield folder
+        self._remove([other for other in self._others() if (other / self._claim.name).exists()])
+        self._claim.touch()
 
     def clear(self) -> None:
-        shutil.rmtree(self._root, ignore_errors=True)
+        self._remove([self._own, *self._others()])
 
     def clear_if_empty(self) -> None:
         if not _holds_work(self._own):
-            shutil.rmtree(self._own, ignore_errors=True)
-            with contextlib.suppress(OSError):
-                self._root.rmdir()
+            self._remove([self._own])
 
-    def _check_may_replace(self) -> None:
-        if not self._may_replace and (earlier := earlier_results(self.out)):
-            raise CellcueError(
-                f"{self.out} already holds results, such as {earlier[0].name}. "
-                "Give another --out, or add --overwrite to replace them."
-            )
+    def _others(self) -> list[Path]:
+        return [path for path in self._root.glob("[0-9a-f]" * _DIGEST_LENGTH) if path != self._own]
+
+    def _remove(self, folders: Iterable[Path]) -> None:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            self._root.rmdir()
 
 
 def _holds_work(folder: Path) -> bool:
@@ -118,4 +113,4 @@ def _holds_work(folder: Path) -> bool:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:16]
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:_DIGEST_LENGTH]
