@@ -29,10 +29,10 @@ def test_classify_writes_one_row_a_file_in_input_order(tmp_path):
 def test_classify_loses_nothing_to_bad_input(tmp_path):
     table, out = tmp_path / "labels.csv", tmp_path / "out.csv"
     table.write_text("path\na.tif\nb.tif\n")
-    out.write_text("earlier results")
+    out.write_text("path,label,confidence")
     done = run("cellcue", "classify", table, "--out", out)
     assert done.returncode and "line 2" in done.stderr and "line 3" in done.stderr
-    assert out.read_text() == "earlier results"
+    assert out.read_text() == "path,label,confidence"
     assert "one of the inputs" in run("cellcue", "classify", table, "--out", table).stderr
 
 

@@ -83,3 +83,12 @@ def test_profile_measures_the_whole_table(tmp_path):
     costs = load_costs(tmp_path / "costs.json")
     assert costs.group_us.keys() >= TABLE.keys()
     assert costs.total_us(TABLE) > sum(costs.group_us[name] for name in TABLE) > 0
+
+
+@pytest.mark.parametrize("command", ["features", "classify", "profile"])
+def test_an_unrelated_file_is_not_replaced(tmp_path, command):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((64, 64), np.uint8))
+    (out := tmp_path / "mine.csv").write_text("path,label,group,note")
+    vignettes = [] if command == "profile" else [tmp_path]
+    assert "not what this command" in run("cellcue", command, *vignettes, "--out", out).stderr
+    assert out.read_text() == "path,label,group,note"

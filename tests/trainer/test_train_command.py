@@ -45,5 +45,5 @@ def test_the_report_shows_the_wrong_label_first(trained, page):
 def test_a_file_that_is_not_a_bundle_is_never_overwritten(tmp_path):
     (tmp_path / "labels.csv").write_text("path,label\n")
     done = run("cellcue-trainer", "train", tmp_path, "--out", tmp_path / "labels.csv")
-    assert "is no bundle" in done.stderr
+    assert "not what this command writes" in done.stderr
     assert (tmp_path / "labels.csv").read_text() == "path,label\n"

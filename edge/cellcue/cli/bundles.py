@@ -44,10 +44,13 @@ def classify(
 
     from cellcue.bundle.classify_files import classify_files
     from cellcue.bundle.loading import bundle_path, load_bundle
-    from cellcue.vision.vignette_files import list_vignettes, refuse_to_overwrite
+    from cellcue.io.outputs import check_output_file
+    from cellcue.vision.vignette_files import files_read, list_vignettes
 
     files = list_vignettes(vignettes)
-    refuse_to_overwrite(out, [vignettes, bundle_path(bundle)], files)
+    check_output_file(
+        out, b"path,label,confidence", [*files_read(vignettes, files), bundle_path(bundle)]
+    )
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Vignettes", total=len(files))

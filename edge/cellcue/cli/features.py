@@ -51,10 +51,11 @@ def features(
     from rich.progress import Progress
 
     from cellcue.features.csv_export import write_feature_table
-    from cellcue.vision.vignette_files import list_vignettes, refuse_to_overwrite
+    from cellcue.io.outputs import check_output_file
+    from cellcue.vision.vignette_files import files_read, list_vignettes
 
     files = list_vignettes(vignettes)
-    refuse_to_overwrite(out, [vignettes], files)
+    check_output_file(out, rb"path,label,group,[^,\n]+ \[", files_read(vignettes, files))
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Vignettes", total=len(files))
@@ -75,7 +76,10 @@ def profile(
     from cellcue.bundle import load_bundle
     from cellcue.features.catalogue import GROUP_SETS
     from cellcue.features.costs import measure_costs, save_costs
+    from cellcue.io.outputs import check_output_file
 
+    if out is not None:
+        check_output_file(out, rb'\s*\{.*"group_us"')
     typer.echo("Timing every group. The first run also compiles them.", err=True)
     shipped = load_bundle(None)
     learned = shipped.learned_groups if side == shipped.crop_px else ()

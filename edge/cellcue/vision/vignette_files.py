@@ -88,11 +88,9 @@ def raise_faults(faults: Sequence[str]) -> None:
         raise CellcueError("\n".join([*faults[:MAX_FAULTS_SHOWN], *more]))
 
 
-def refuse_to_overwrite(out: Path, sources: Sequence[Path], files: Sequence[VignetteFile]) -> None:
-    """Raise if `out` is one of the sources, the table of labels in one, or one of their files."""
-    inputs = [*sources, *(source / LABELS_FILE for source in sources), *(f.path for f in files)]
-    if out.exists() and any(os.path.exists(path) and out.samefile(path) for path in inputs):  # noqa: PTH110
-        raise CellcueError(f"{out} is one of the inputs: give --out another name.")
+def files_read(source: Path, files: Sequence[VignetteFile]) -> list[Path]:
+    """All that `files`, listed from `source`, are read from."""
+    return [source, source / LABELS_FILE, *(file.path for file in files)]
 
 
 def read_image(path: Path) -> np.ndarray:

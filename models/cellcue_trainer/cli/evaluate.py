@@ -56,7 +56,7 @@ def evaluate(
     from cellcue_trainer.label_sources import load_cells
     from cellcue_trainer.progress import stage_progress
     from cellcue_trainer.research.paper import evaluation
-    from cellcue_trainer.research.paper.report import check_folder, write_report
+    from cellcue_trainer.research.paper.report import results_folder, write_report
 
     if not math.isfinite((drop or 0) + (slow_us or 0)):
         raise CellcueError("--drop and --slow-us must be finite numbers.")
@@ -74,8 +74,8 @@ def evaluate(
     protocol = dataclasses.replace(QUICK if quick else Protocol(), **changes)
     device_costs = load_costs(costs or REFERENCE_COSTS)
     cells = load_cells(labels, channel_count=channel_count)
-    check_folder(out, labels)
+    results = results_folder(out, labels)
 
     with stage_progress() as progress:
         result = evaluation.evaluate(cells, protocol, device_costs, progress)
-    typer.echo("\n".join(write_report(out, result)))
+    typer.echo("\n".join(write_report(results, result)))

@@ -2,7 +2,6 @@
 
 import enum
 import math
-import os
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -115,7 +114,7 @@ def train(
     cache: Annotated[bool, typer.Option(help="Keep features on disk for the next run.")] = True,
 ) -> None:
     """Train the most accurate bundle that fits a time budget, and report how good it is."""
-    report_file = _check_destination(out)
+    report_file = _check_destination(out, [*labels, *map(Path, filter(None, [costs, start_from]))])
     if preset is Preset.paper and model not in ("auto", "forest"):
         raise CellcueError("--preset paper trains a forest: leave --model out.")
     from cellcue.bundle import load_bundle
@@ -166,21 +165,14 @@ def train(
     typer.echo(f"Wrote {out} and {report_file}.")
 
 
-def _check_destination(out: Path) -> Path:
+def _check_destination(out: Path, inputs: list[Path]) -> Path:
     """Fail now rather than after the training, and return the report's path."""
-    from cellcue.bundle.loading import SUFFIX, load_bundle
+    from cellcue.io.outputs import BUNDLE_START, PAGE_START, check_output_file
 
-    if out.suffix.lower() != SUFFIX and out.exists():
-        try:
-            load_bundle(out)
-        except CellcueError as error:
-            raise CellcueError(
-                f"{out} exists and is no bundle: give --out another name."
-            ) from error
-    out.parent.mkdir(parents=True, exist_ok=True)
-    if not os.access(out.parent, os.W_OK):
-        raise CellcueError(f"The folder of {out} cannot be written to: give --out another.")
-    return out.with_name(f"{out.stem}.report.html")
+    report_file = out.with_name(f"{out.stem}.report.html")
+    check_output_file(out, BUNDLE_START, inputs)
+    check_output_file(report_file, PAGE_START)
+    return report_file
 
 
 def _hidden_layers(text: str) -> tuple[int, ...]:

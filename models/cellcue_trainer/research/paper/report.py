@@ -1,13 +1,12 @@
 """What `cellcue-trainer evaluate` writes and prints."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cellcue.errors import CellcueError
+from cellcue.io.outputs import ResultsFolder
 from cellcue.io.tables import write_table
 from cellcue.pages import write_page
 from cellcue.pages.charts import Chart, line_chart
@@ -35,19 +34,19 @@ _MOST_PSEUDO_FEATURES_SHOWN = 256
 Row = dict[str, Any]
 
 
-def check_folder(out: Path, sources: Sequence[Path]) -> None:
-    """Fail now, and not after the work, if the report cannot be written."""
-    if clash := {(out / name).resolve() for name in _FILES} & set(map(Path.resolve, sources)):
-        raise CellcueError(f"The report would replace {clash.pop()}: give another --out.")
-    if out.exists() and not out.is_dir():
-        raise CellcueError(f"{out} is a file: give a folder for --out.")
-    out.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=out).close()
+def results_folder(out: Path, sources: Sequence[Path] = ()) -> ResultsFolder:
+    return ResultsFolder(out, "evaluate", _FILES, inputs=sources)
 
 
-def write_report(out: Path, evaluation: Evaluation) -> list[str]:
-    """Write the files into `out`, and return the lines to print."""
-    page, *tables = (out / name for name in _FILES)
+def write_report(results: ResultsFolder, evaluation: Evaluation) -> list[str]:
+    """Write the files, and return the lines to print."""
+    with results.writing() as folder:
+        lines = _write_files(folder, evaluation)
+    return [*lines, f"Report: {results.path / _FILES[0]}"]
+
+
+def _write_files(folder: Path, evaluation: Evaluation) -> list[str]:
+    page, *tables = (folder / name for name in _FILES)
     methods = evaluation.protocol.methods
     selectors = [str(method) for method in methods if method in _SELECTORS]
     results, steps = list(_method_rows(evaluation)), list(_pruning_rows(evaluation))
@@ -83,7 +82,7 @@ def write_report(out: Path, evaluation: Evaluation) -> list[str]:
     )
     table = {"method": list(_HEADINGS.values())} | {str(m): row for m, row in summary.items()}
     lines = [f"{name:<10}" + "".join(f"{text:>15}" for text in row) for name, row in table.items()]
-    return [conditions, *lines, *(f"Warning: {text}" for text in warnings), f"Report: {page}"]
+    return [conditions, *lines, *(f"Warning: {text}" for text in warnings)]
 
 
 def _conditions(evaluation: Evaluation) -> str:

@@ -7,7 +7,7 @@ import joblib
 import pandas as pd
 
 from cellcue.errors import CellcueError
-from cellcue.io.files import atomic_path
+from cellcue.io.outputs import ResultsFolder
 from cellcue.io.tables import write_table
 from cellcue.pages import write_page
 from cellcue_trainer.label_sources import load_cells
@@ -20,6 +20,7 @@ from cellcue_trainer.research.study.summary import mean_curves, summarise
 
 _LEAST_CELLS = 6
 _PLOT_DPI = 110
+_FILES = ("report.html", "curves.csv", "summary.csv", "curves.png", "per_cycle.png")
 
 
 def load_set(path: Path) -> LabelledSet:
@@ -47,7 +48,7 @@ def study(path: Path, out: Path, protocol: Protocol, jobs: int) -> None:
     if jobs < 1:
         raise CellcueError(f"--jobs is {jobs}, but must be 1 or more.")
     cells = load_set(path)
-    out.mkdir(parents=True, exist_ok=True)
+    results = ResultsFolder(out, "study", _FILES, inputs=[path])
     points: list[CurvePoint] = []
     share = 1 / len(list(protocol.trials()))
     try:
@@ -55,10 +56,14 @@ def study(path: Path, out: Path, protocol: Protocol, jobs: int) -> None:
             for curve in run_trials(cells, protocol, jobs):
                 points += curve
                 advance("Replaying labelling", share)
-    finally:
+    except BaseException:
         if points:  # Hours of work survive a Ctrl-C.
-            write_table(out / "curves.csv", CurvePoint._fields, points)
-    summary = write_results(points, protocol, out, path.name)
+            with results.writing() as folder:
+                write_table(folder / "curves.csv", CurvePoint._fields, points)
+        raise
+    with results.writing() as folder:
+        write_table(folder / "curves.csv", CurvePoint._fields, points)
+        summary = write_results(points, protocol, folder, path.name)
     print(summary.drop(columns="final_error").to_string(index=False, na_rep="-"))
     print(f"Wrote curves.csv, summary.csv, the plots and report.html to {out}.")
 
@@ -74,8 +79,7 @@ def write_results(
     if summary["per_cycle"].nunique() > 1:
         figures["per_cycle.png"] = plots.cycle_sweep(summary)
     for file, figure in figures.items():
-        with atomic_path(out / file) as scratch:
-            figure.savefig(scratch, dpi=_PLOT_DPI)
+        figure.savefig(out / file, dpi=_PLOT_DPI)
     write_page(
         out / "report.html",
         "cellcue_trainer.research.study",

@@ -11,7 +11,7 @@ from cellcue_trainer.fitting.prices import REFERENCE_COSTS
 from cellcue_trainer.fitting.ranking.pruning import mean_auc
 from cellcue_trainer.fitting.ranking.settings import QUICK, Method
 from cellcue_trainer.research.paper.evaluation import evaluate
-from cellcue_trainer.research.paper.report import check_folder, write_report
+from cellcue_trainer.research.paper.report import results_folder, write_report
 from tests.support import run
 from tests.trainer.shapes import shape_cells, write_folder
 
@@ -61,7 +61,7 @@ def test_pseudo_features_classify_with_and_without_the_best_hundred(tmp_path):
     assert dropped.curve[0].size == 924
     for outcome in (whole, dropped):
         assert mean_auc(bootstrap.targets, outcome.nested) > 0.9
-    assert write_report(tmp_path, evaluation)[3].startswith("cnn-drop")
+    assert write_report(results_folder(tmp_path), evaluation)[3].startswith("cnn-drop")
 
 
 def test_a_seed_fixes_the_result():
@@ -107,6 +107,6 @@ def test_the_report_never_replaces_the_labels(tmp_path):
     labels = tmp_path / "groups.csv"
     labels.touch()
     with pytest.raises(CellcueError, match="would replace"):
-        check_folder(tmp_path, [labels])
+        results_folder(tmp_path, [labels])
     with pytest.raises(CellcueError, match="is a file"):
-        check_folder(labels, [])
+        results_folder(labels, [])
