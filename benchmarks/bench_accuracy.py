@@ -50,7 +50,7 @@ def measure_set(name: str, labels_a_class: int | None, target: float) -> Iterato
         forest = paper_forest(fold).fit(paper_features[rows], targets[rows])
         papers[held_out] = forest.predict(paper_features[held_out])
         costs_us.append(_cost_us(bundle, cells.vignettes[:256]))
-        claims.append(bundle.manifest.card.balanced_accuracy)
+        claims.append(bundle.classifier.entry.card.balanced_accuracy)
     title = f"{name}, {f'{labels_a_class} labels a class' if labels_a_class else 'all labels'}"
     recalls = [np.mean(ours[targets == index] == index) for index in range(len(cells.classes))]
     yield Figure(f"{title}: balanced accuracy", balanced_accuracy(targets, ours), at_least=target)

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cellcue.bundle import Bundle
-from cellcue.bundle.loading import build_bundle, bundle_bytes
-from cellcue.bundle.manifest import GroupEntry, LearnedEntry, Manifest
+from cellcue.bundle import Bundle, build_bundle
+from cellcue.bundle.classifier import Classifier
+from cellcue.bundle.classifier_entry import ClassifierEntry, GroupEntry, LearnedEntry
 from cellcue.bundle.upright import VIEW_PX, upright_views
 from cellcue.errors import CellcueError
 from cellcue.features import extract, find_groups
-from cellcue.io.files import atomic_path
 from cellcue.io.toml import check
 from cellcue.vision.vignettes import normalise_vignettes
 from cellcue_trainer.fitting.heads import DenseHead, Head
@@ -51,7 +49,7 @@ class TrainedModel:
         return blend(self.weights, scores)
 
 
-def export_bundle(model: TrainedModel, vignettes: np.ndarray, **fields: Any) -> Bundle:
+def export_bundle(model: TrainedModel, vignettes: np.ndarray, name: str, **fields: Any) -> Bundle:
     """The bundle of `model`, checked on some raw `vignettes`. `fields` fill its manifest."""
     groups = [
         GroupEntry(name=placed.name, version=placed.group.version, size=placed.group.size)
@@ -66,9 +64,9 @@ def export_bundle(model: TrainedModel, vignettes: np.ndarray, **fields: Any) -> 
         biases = np.mean([network.weights.head_bias for network in networks], axis=0)
         parts.append((DenseHead([(weights, biases)]), len(weights)))
         # Costs files know groups by name, and several networks cost more than one.
-        name = f"{LEARNED} x{len(networks)}" if networks[1:] else LEARNED
-        groups.append(GroupEntry(name=name, version=1, size=len(weights)))
-        learned.append(LearnedEntry(name=name, size=len(weights)))
+        group = f"{LEARNED} x{len(networks)}" if networks[1:] else LEARNED
+        groups.append(GroupEntry(name=group, version=1, size=len(weights)))
+        learned.append(LearnedEntry(name=group, size=len(weights)))
         learned_graphs.append(networks_graph(networks, channel_count, VIEW_PX))
     fields |= {
         "channel_count": channel_count,
@@ -77,9 +75,9 @@ def export_bundle(model: TrainedModel, vignettes: np.ndarray, **fields: Any) -> 
         "learned_groups": learned,
         "temperature": 1 / float(model.weights.sum()),
     }
-    manifest = check(Manifest, fields, "The new bundle")
-    classifier = _classifier_graph(parts, model.weights / model.weights.sum(), manifest)
-    bundle = build_bundle(manifest, classifier, learned_graphs)
+    entry = check(ClassifierEntry, fields, "The new bundle")
+    classifier = _classifier_graph(parts, model.weights / model.weights.sum(), entry)
+    bundle = build_bundle(name, Classifier(entry, classifier, learned_graphs))
     sample = vignettes[:: len(vignettes) // _CHECKED_CELLS + 1]
     gap = np.abs(bundle.classify(sample) - model.probabilities(sample)).max()
     if not gap <= _EXPORT_TOLERANCE:
@@ -90,20 +88,15 @@ def export_bundle(model: TrainedModel, vignettes: np.ndarray, **fields: Any) -> 
     return bundle
 
 
-def save_bundle(bundle: Bundle, path: Path) -> None:
-    with atomic_path(path) as scratch:
-        scratch.write_bytes(bundle_bytes(bundle))
-
-
 def _classifier_graph(
-    parts: Sequence[tuple[Head, int]], shares: np.ndarray, manifest: Manifest
+    parts: Sequence[tuple[Head, int]], shares: np.ndarray, entry: ClassifierEntry
 ) -> bytes:
     """Each head reads its own run of the features; their scores are added in these `shares`."""
-    graph = GraphWriter([manifest.feature_count])
+    graph = GraphWriter([entry.feature_count])
     terms, start = [], 0
     for (head, size), share in zip(parts, shares, strict=True):
         bounds = (np.array([value]) for value in (start, start + size, 1))
         scores = head.add_to(graph, graph.add("Slice", graph.input, *bounds))
         terms.append(graph.add("Mul", scores, np.array(share)))
         start += size
-    return graph.finish(graph.add("Sum", *terms), len(manifest.classes))
+    return graph.finish(graph.add("Sum", *terms), len(entry.classes))

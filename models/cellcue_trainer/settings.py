@@ -1,6 +1,7 @@
 """What can be asked of a training. The defaults need no tuning."""
 
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -13,6 +14,7 @@ Model = Literal["auto", "linear", "mlp", "forest"]
 LEARNED = "Learned"
 BUDGET_MS, CELLS_A_FRAME = 30.0, 300
 COMMON_SHARE = 0.85
+NO_ROLE = "none"
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,8 @@ class TrainingSettings:
     The trainer chooses among `candidates`, unless `groups` are given: those are all used, whatever
     they cost. Both take names of groups and of sets of groups. `steps` is for each network, and
     follows the number of labels if it is None. `common_class` makes up `common_share` of a live
-    field; if it is None, it is the class called interphase, if there is one.
+    field; if it is None, it is the class called interphase, if there is one. `roles` gives classes
+    a role, or `NO_ROLE`, in place of the one that their names suggest.
     """
 
     name: str = "bundle"
@@ -64,6 +67,7 @@ class TrainingSettings:
     variation: Variation = Variation()
     common_class: str | None = None
     common_share: float = COMMON_SHARE
+    roles: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     cache_folder: Path | None = None
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from cellcue.bundle import Bundle
-from cellcue.bundle.manifest import MAX_CLASSES
+from cellcue.bundle.classifier_entry import MAX_CLASSES
 from cellcue.errors import CellcueError
 from cellcue.vision.vignettes import normalise_vignettes
 from cellcue_trainer.data.cells import LabelledCells, label_warnings
@@ -17,6 +17,7 @@ from cellcue_trainer.fitting.cell_features import feature_table
 from cellcue_trainer.fitting.learned.committee import Committee
 from cellcue_trainer.fitting.learner import fit_learners
 from cellcue_trainer.fitting.prices import Prices
+from cellcue_trainer.fitting.roles import class_roles
 from cellcue_trainer.fitting.selection import choose, network_count, on_offer
 from cellcue_trainer.fitting.temperature import field_shares
 from cellcue_trainer.fitting.validation import ModelTrial, Validation
@@ -52,6 +53,7 @@ def train(
     warnings = label_warnings(cells)
     folds, method = _folds(cells, settings.seed, warnings)
     shares = field_shares(cells.classes, settings)
+    roles = class_roles(cells.classes, settings.roles)
     vignettes, targets = normalise_vignettes(cells.vignettes), cells.targets
     prices = Prices(settings.costs, vignettes.shape[-1], vignettes.shape[1])
     groups, may_learn = on_offer(settings, prices, vignettes.shape[1])
@@ -85,6 +87,7 @@ def train(
         diameter_px=cells.diameter_px,
         label_step_px=cells.step_px,
         field_shares=shares,
+        roles=roles,
         card=card_fields(cells, chosen, count, method, prices, settings),
     )
     budget_us = None if settings.groups or settings.paper_preset else settings.budget_us

@@ -7,9 +7,11 @@ from collections import Counter
 
 import numpy as np
 
-from cellcue.bundle import archive
-from cellcue.bundle.loading import build_bundle, bundle_bytes, parse_bundle
-from cellcue.bundle.manifest import Manifest
+from cellcue.bundle import Part, archive, build_bundle
+from cellcue.bundle.classifier import Classifier
+from cellcue.bundle.classifier_entry import ClassifierEntry
+from cellcue.bundle.detector_entry import DetectorEntry
+from cellcue.bundle.loading import bundle_bytes, parse_bundle
 from cellcue.errors import CellcueError
 from cellcue.features import TABLE
 from cellcue_trainer.fitting.onnx_graph import GraphWriter
@@ -19,15 +21,14 @@ ODD_VALUES = (None, True, -1, 0, 2, 10**30, 1e-320, float("nan"), "", "\x1b[2J",
 
 
 def small_bundle():
-    """A bundle of a few kilobytes, with a table group and a learned one."""
+    """A bundle of a few kilobytes, with a table group, a learned one and a detector."""
     weights = np.random.default_rng(0).normal(size=(GROUP.size + 2, 3))
     learned = GraphWriter((1, 32, 32))
     filtered = learned.add("Conv", learned.input, weights[:2].reshape(2, 1, 1, 3))
     pooled = learned.add("Flatten", learned.add("GlobalMaxPool", filtered))
     classifier = GraphWriter([len(weights)])
     scores = classifier.add("MatMul", classifier.input, weights)
-    manifest = Manifest(
-        name="small",
+    entry = ClassifierEntry(
         classes=("a", "b", "c"),
         channel_count=1,
         crop_px=16,
@@ -39,7 +40,18 @@ def small_bundle():
         learned_groups=[{"name": "Learned", "size": 2}],
         field_shares=(0.8, 0.1, 0.1),
     )
-    return build_bundle(manifest, classifier.finish(scores, 3), [learned.finish(pooled, 2)])
+    parts = Classifier(entry, classifier.finish(scores, 3), [learned.finish(pooled, 2)])
+    return build_bundle("small", parts, detectors=[small_detector("blink")])
+
+
+def small_graph(gain=1.0):
+    graph = GraphWriter((1, 32, 32))
+    pooled = graph.add("Flatten", graph.add("GlobalMaxPool", graph.input))
+    return graph.finish(graph.add("Mul", pooled, np.array(gain)), 1)
+
+
+def small_detector(event, **fields):
+    return Part(DetectorEntry(event=event, needs_nuclei=False, **fields), small_graph())
 
 
 def with_manifest(bundle, change):
@@ -88,7 +100,9 @@ def outcome(packed):
     except CellcueError as error:
         assert str(error).startswith("damaged.cue")
         return "refused"
-    pixels = np.random.default_rng(0).random((3, bundle.channel_count, *[bundle.crop_px] * 2))
+    pixels = np.random.default_rng(0).random(
+        (3, bundle.classifier.channel_count, *[bundle.crop_px] * 2)
+    )
     assert np.allclose(bundle.classify(pixels).sum(axis=1), 1)
     return "works"
 

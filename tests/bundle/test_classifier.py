@@ -61,7 +61,7 @@ def test_gain_offset_and_zoom_hardly_matter(shipped, field):
 def test_live_probabilities_are_the_balanced_ones_weighed_by_the_field(shipped, field):
     planes, cells = field
     vignettes = cut_vignettes(planes, cells.x_px, cells.y_px, shipped.crop_px)
-    weighed = shipped.classify(vignettes) * shipped.manifest.field_shares
+    weighed = shipped.classify(vignettes) * shipped.classifier.entry.field_shares
     live = shipped.classify_at(planes, cells.x_px, cells.y_px, shipped.diameter_px)
     assert np.allclose(live, weighed / weighed.sum(axis=1, keepdims=True), atol=1e-5)
 
@@ -80,7 +80,9 @@ def test_flat_vignettes_are_classified_but_bad_ones_refused(shipped):
     with pytest.raises(CellcueError, match="64 x 64 px"):
         shipped.classify(flat[:, :40])
     with pytest.raises(CellcueError, match="not finite"):
-        shipped.probabilities(np.full((2, shipped.manifest.feature_count), np.nan, np.float32))
+        shipped.classifier.probabilities(
+            np.full((2, shipped.classifier.entry.feature_count), np.nan, np.float32)
+        )
 
 
 @pytest.mark.parametrize("degrees", [20, 90, 135])

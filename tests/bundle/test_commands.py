@@ -41,4 +41,4 @@ def test_inspect_prints_the_card_or_the_manifest():
     assert all(
         word in card for word in ("hela-h2b", "mitocheck", "balanced", "anaphase", "licence")
     )
-    assert json.loads(run("cellcue", "inspect", "hela-h2b", "--json").stdout)["format"] == 1
+    assert json.loads(run("cellcue", "inspect", "hela-h2b", "--json").stdout)["crop_px"] == 64

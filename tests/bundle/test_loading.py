@@ -26,7 +26,7 @@ def test_a_bundle_is_read_back_from_its_file(small, tmp_path):
 
 
 def test_a_missing_bundle_names_the_shipped_one(tmp_path):
-    with pytest.raises(CellcueError, match=r"hela_h2b does not exist.*\(hela-h2b\)"):
+    with pytest.raises(CellcueError, match=r"hela_h2b does not exist.*hela-h2b"):
         load_bundle("hela_h2b")
     with pytest.raises(CellcueError, match="is not a file"):
         load_bundle(tmp_path)
@@ -35,7 +35,7 @@ def test_a_missing_bundle_names_the_shipped_one(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=2, new_key=1), "another cellcue.*format 2.*upgrade"),
+        (lambda m: m.update(format=3, new_key=1), "another cellcue.*format 3.*upgrade"),
         (lambda m: m["groups"][0].update(version=99), "version 99 of the group 'Cell Brightness'"),
         (lambda m: m["groups"][0].update(name="Quantum Texture"), "Quantum Texture.*upgrade"),
         (lambda m: m.update(temperature=9.0), "self-check fails: the classifier"),

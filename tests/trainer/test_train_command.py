@@ -26,7 +26,7 @@ def trained(tmp_path_factory):
 
 
 def test_a_trained_bundle_fits_its_budget_and_classifies_its_kind_of_crop(trained):
-    assert load_bundle(trained / "shapes.cue").manifest.card.cost_us <= 30
+    assert load_bundle(trained / "shapes.cue").classifier.entry.card.cost_us <= 30
     assert list((trained / "cache/cellcue/features").iterdir())
     options = ("--bundle", trained / "shapes.cue", "--out", trained / "classes.csv")
     assert run("cellcue", "classify", trained / "cells", *options).returncode == 0

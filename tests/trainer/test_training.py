@@ -38,7 +38,7 @@ def test_the_paper_preset_censors_slow_groups_and_trains_a_forest():
     fast = ("Radon Coefficients ()", "Multiscale Histograms ()")
     settings = TrainingSettings(paper_preset=True, candidates=(*fast, "Gabor Textures ()"))
     bundle = train(shape_cells(6), settings).bundle
-    assert set(bundle.groups) <= set(fast) and "300 trees" in bundle.manifest.card.model
+    assert set(bundle.groups) <= set(fast) and "300 trees" in bundle.classifier.entry.card.model
     assert accuracy_on_new_cells(bundle) > 0.7
 
 
@@ -55,7 +55,9 @@ def test_a_network_can_start_from_the_shipped_one_and_says_so():
     settings = replace(LEARNED_ONLY, start_from=load_bundle(), max_networks=1)
     bundle = train(shape_cells(), settings).bundle
     assert bundle.groups == ("Learned",) and accuracy_on_new_cells(bundle) > 0.95
-    assert bundle.manifest.card.pretrained_on == load_bundle().manifest.card.trained_on
+    assert (
+        bundle.classifier.entry.card.pretrained_on == load_bundle().classifier.entry.card.trained_on
+    )
 
 
 def test_among_equally_good_choices_the_cheapest_wins():
@@ -71,7 +73,7 @@ def test_the_budget_is_kept_on_the_target_device():
     settings = replace(QUICK, costs=costs, candidates=(*CHEAP_GROUPS, "Learned"), budget_us=60)
     bundle = train(shape_cells(), settings).bundle
     assert bundle.groups == ("Cell Outline",)
-    assert costs.total_us(bundle.groups) <= bundle.manifest.card.cost_us <= 60
+    assert costs.total_us(bundle.groups) <= bundle.classifier.entry.card.cost_us <= 60
     with pytest.raises(CellcueError, match=r"cheapest group.*--budget-ms"):
         train(shape_cells(), replace(settings, budget_us=1))
 
@@ -81,7 +83,9 @@ def test_the_channel_that_tells_the_classes_apart_is_found():
     blank = shape_cells(36, classes=["interphase"]).vignettes
     cells = replace(cells, vignettes=np.concatenate([blank, cells.vignettes], axis=1))
     bundle = train(cells, replace(QUICK, candidates=("Ring Profile", "Ring Profile @1"))).bundle
-    assert "Ring Profile @1" in bundle.groups and bundle.manifest.card.balanced_accuracy > 0.95
+    assert (
+        "Ring Profile @1" in bundle.groups and bundle.classifier.entry.card.balanced_accuracy > 0.95
+    )
     with pytest.raises(CellcueError, match="needs 2 channels"):
         bundle.classify(blank)
 
@@ -90,30 +94,30 @@ def test_meaningless_labels_get_a_chance_score_and_no_confidence():
     cells = shape_cells(120, classes=["interphase"])
     cells = replace(cells, labels=np.random.default_rng(0).choice(["a", "b", "c"], 120).tolist())
     bundle = train(cells, replace(QUICK, candidates=("invariant",))).bundle
-    assert bundle.manifest.card.balanced_accuracy < 0.48
+    assert bundle.classifier.entry.card.balanced_accuracy < 0.48
     unseen = shape_cells(50, seed=1, classes=["interphase"]).vignettes
     assert bundle.classify(unseen).max(axis=1).mean() < 0.5
 
 
 def test_interphase_or_the_named_class_is_expected_in_a_live_field():
-    assert train(shape_cells(), QUICK).bundle.manifest.field_shares == pytest.approx(
+    assert train(shape_cells(), QUICK).bundle.classifier.entry.field_shares == pytest.approx(
         (0.85, 0.075, 0.075)
     )
     named = replace(QUICK, common_class="Speck", common_share=0.5)
-    assert train(shape_cells(), named).bundle.manifest.field_shares == (0.25, 0.25, 0.5)
+    assert train(shape_cells(), named).bundle.classifier.entry.field_shares == (0.25, 0.25, 0.5)
     with pytest.raises(CellcueError, match="Did you mean 'speck'"):
         train(shape_cells(), replace(QUICK, common_class="spek"))
 
 
 def test_a_class_of_one_cell_is_learnt_but_not_scored():
     training = train(shape_cells().take(np.arange(25)), QUICK)
-    assert training.bundle.manifest.card.recalls == (1, 1, None)
+    assert training.bundle.classifier.entry.card.recalls == (1, 1, None)
     assert "'speck' is tiny" in training.warnings[0] and "leaves out speck" in training.warnings[1]
 
 
 def test_one_group_falls_back_to_single_cells_and_says_so():
     training = train(replace(shape_cells(), groups=["movie"] * 36), QUICK)
-    assert "single cells" in training.bundle.manifest.card.validation
+    assert "single cells" in training.bundle.classifier.entry.card.validation
     assert sum("one group only" in warning for warning in training.warnings) == 3
 
 
@@ -135,3 +139,11 @@ def test_an_export_that_differs_from_the_model_is_refused():
     fields = {"name": "x", "classes": ("a", "b"), "diameter_px": 24, "field_shares": (0.5, 0.5)}
     with pytest.raises(CellcueError, match="nothing was written"):
         export.export_bundle(model, shape_cells().vignettes, **fields)
+
+
+def test_roles_are_set_at_training():
+    cells = shape_cells()
+    asked = replace(QUICK, roles={cells.classes[1].upper(): "dying"})
+    assert train(cells, asked).bundle.roles.by_class == {cells.classes[1]: "dying"}
+    with pytest.raises(CellcueError, match="no class 'nothing'"):
+        train(cells, replace(QUICK, roles={"nothing": "dying"}))

@@ -9,12 +9,17 @@ from cellcue.errors import CellcueError
 
 MANIFEST = "manifest.json"
 CLASSIFIER = "classifier.onnx"
+SEGMENTER = "segmenter.onnx"
 MAX_MEMBERS = 64
 MAX_MANIFEST_BYTES = 2**20
 
 
 def learned_member(index: int) -> str:
     return f"learned/{index}.onnx"
+
+
+def detector_member(index: int) -> str:
+    return f"detectors/{index}.onnx"
 
 
 def pack(members: Mapping[str, bytes]) -> bytes:

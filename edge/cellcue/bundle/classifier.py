@@ -1,14 +1,15 @@
-"""A loaded bundle: from pixels to calibrated probabilities."""
+"""A bundle's classifier: from pixels to calibrated probabilities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cellcue.bundle.archive import CLASSIFIER, Members, learned_member
-from cellcue.bundle.graph import Graph
-from cellcue.bundle.manifest import LearnedEntry, Manifest, OtherVersionError
+from cellcue.bundle.classifier_entry import ClassifierEntry, LearnedEntry
+from cellcue.bundle.part import OtherVersionError
+from cellcue.bundle.roles import ClassRoles
 from cellcue.bundle.upright import upright_views
+from cellcue.compute.graph import RowGraph
 from cellcue.compute.pool import even_chunk, run_in_chunks
 from cellcue.errors import CellcueError
 from cellcue.features import Extractor, Group
@@ -20,7 +21,7 @@ _ROWS_PER_DECISION = 256
 
 
 def learned_group(entry: LearnedEntry, model: bytes) -> Group:
-    graph = Graph(model, entry.size)
+    graph = RowGraph(model, entry.size)
 
     def kernel(vignettes: np.ndarray) -> np.ndarray:
         return graph(upright_views(vignettes))
@@ -29,26 +30,27 @@ def learned_group(entry: LearnedEntry, model: bytes) -> Group:
     return Group(entry.name, (ALL_CHANNELS,), numbered(entry.size), kernel, description)
 
 
-class Bundle:
-    """Made by `load_bundle`. It never changes, so any number of threads may use it."""
+class Classifier:
+    """`model` is the ONNX graph that scores features, and `learned_models` those that learn them.
 
-    def __init__(self, manifest: Manifest, members: Members, sha256: str = "") -> None:
-        self.manifest = manifest
-        self.members = members
-        self.sha256 = sha256
-        self.name = manifest.name
-        self.classes = manifest.classes
-        self.channel_count = manifest.channel_count
-        self.crop_px = manifest.crop_px
-        self.diameter_px = manifest.diameter_px
-        self.groups = tuple(entry.name for entry in manifest.groups)
-        self.learned_groups = tuple(
-            learned_group(entry, members[learned_member(index)])
-            for index, entry in enumerate(manifest.learned_groups)
-        )
-        self._extractor = _extractor_as_trained(manifest, self.learned_groups)
-        self._classifier = Graph(members[CLASSIFIER], len(self.classes))
-        self._log_field_shares = np.log(manifest.field_shares)
+    It never changes, so any number of threads may use it.
+    """
+
+    def __init__(
+        self, entry: ClassifierEntry, model: bytes, learned_models: Sequence[bytes] = ()
+    ) -> None:
+        self.entry = entry
+        self.model = model
+        self.learned_models = tuple(learned_models)
+        self.classes = entry.classes
+        self.roles = ClassRoles(entry.classes, entry.roles)
+        self.channel_count = entry.channel_count
+        self.crop_px = entry.crop_px
+        self.diameter_px = entry.diameter_px
+        self.learned_groups = tuple(map(learned_group, entry.learned_groups, learned_models))
+        self._extractor = _extractor_as_trained(entry, self.learned_groups)
+        self._classifier = RowGraph(model, len(self.classes))
+        self._log_field_shares = np.log(entry.field_shares)
 
     def classify_at(
         self,
@@ -83,7 +85,7 @@ class Bundle:
         stack = stack[:, None] if stack.ndim == 3 else stack
         if stack.shape[2:] != (self.crop_px, self.crop_px):
             raise CellcueError(
-                f"The bundle {self.name} takes vignettes of {self.crop_px} x {self.crop_px} px, "
+                f"The bundle's classifier takes vignettes of {self.crop_px} x {self.crop_px} px, "
                 f"not an array of shape {stack.shape}."
             )
         self._check_channels(stack.shape[1])
@@ -98,7 +100,7 @@ class Bundle:
         # A forest would answer NaN with a class, and no error.
         if not np.isfinite(features).all():
             raise CellcueError("A vignette gives features that are not finite numbers.")
-        scores = self._classifier(features).astype(np.float64) / self.manifest.temperature
+        scores = self._classifier(features).astype(np.float64) / self.entry.temperature
         if not np.isfinite(scores).all():
             raise CellcueError("The classifier gives scores that are not finite numbers.")
         if live:
@@ -127,17 +129,17 @@ class Bundle:
     def _check_channels(self, channel_count: int) -> None:
         if channel_count < self.channel_count:
             raise CellcueError(
-                f"The bundle {self.name} needs {self.channel_count} channels, but the image has "
+                f"The bundle's classifier needs {self.channel_count} channels, but the image has "
                 f"{channel_count}: send them all, or train a bundle on fewer."
             )
 
 
-def _extractor_as_trained(manifest: Manifest, learned: tuple[Group, ...]) -> Extractor:
+def _extractor_as_trained(trained: ClassifierEntry, learned: tuple[Group, ...]) -> Extractor:
     try:
-        extractor = Extractor([entry.name for entry in manifest.groups], learned)
+        extractor = Extractor([entry.name for entry in trained.groups], learned)
     except CellcueError as error:
         raise OtherVersionError(f"{error} If the group is new, upgrade cellcue") from error
-    for entry, (group, _) in zip(manifest.groups, extractor.groups, strict=True):
+    for entry, (group, _) in zip(trained.groups, extractor.groups, strict=True):
         if (entry.version, entry.size) != (group.version, group.size):
             raise OtherVersionError(
                 f"it was trained on version {entry.version} of the group {entry.name!r} "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cellcue.bundle.classifier import Bundle
+from cellcue.bundle.loading import Bundle
 from cellcue.io.tables import table_writer
 from cellcue.vision.vignette_files import VignetteFile, fit_images, raise_faults, read_images
 
@@ -29,7 +29,8 @@ def classify_files(
     Without `diameter_px`, the images are on the scale of those that the bundle was trained on. If
     any file is unusable, one error lists them all and `out` is left as it was.
     """
-    step_px = diameter_px / bundle.diameter_px if diameter_px else bundle.manifest.label_step_px
+    entry = bundle.classifier.entry
+    step_px = diameter_px / entry.diameter_px if diameter_px else entry.label_step_px
     extra_columns = [f"p_{name}" for name in bundle.classes] if every_class else []
     faults: list[str] = []
     labels: list[str] = []
@@ -50,11 +51,12 @@ def classify_files(
 def _vignettes(
     files: Sequence[VignetteFile], bundle: Bundle, step_px: float, faults: list[str]
 ) -> Iterator[np.ndarray]:
+    channel_count = bundle.classifier.channel_count
     for file, image in zip(files, read_images(files, faults), strict=True):
-        if image is not None and len(image) < bundle.channel_count:
+        if image is not None and len(image) < channel_count:
             faults.append(
                 f"{file.path} has {len(image)} channel(s), but the bundle {bundle.name} needs "
-                f"{bundle.channel_count}."
+                f"{channel_count}."
             )
         elif image is not None:
-            yield fit_images([image[: bundle.channel_count]], bundle.crop_px, step_px)
+            yield fit_images([image[:channel_count]], bundle.crop_px, step_px)

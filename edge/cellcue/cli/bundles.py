@@ -1,4 +1,4 @@
-"""`cellcue classify` and `cellcue inspect`."""
+"""`cellcue classify`, `inspect` and `combine`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -80,4 +80,21 @@ def inspect(
     from cellcue.bundle.card import card_text
 
     loaded = load_bundle(bundle)
-    typer.echo(loaded.manifest.model_dump_json(indent=2) if as_json else card_text(loaded))
+    typer.echo(loaded.manifest.to_json() if as_json else card_text(loaded))
+
+
+@app.command()
+def combine(
+    bundles: Annotated[list[str], typer.Argument(help="Two or more bundles.")],
+    out: Annotated[Path, typer.Option(dir_okay=False, help="The bundle to write, NAME.cue.")],
+) -> None:
+    """Join a classifier, a segmenter and taught events from several bundles into one."""
+    from cellcue.bundle import load_bundle, save_bundle
+    from cellcue.bundle.card import card_text
+    from cellcue.bundle.writing import combine_bundles
+    from cellcue.io.outputs import BUNDLE_START, check_output_file
+
+    check_output_file(out, BUNDLE_START, [Path(source) for source in bundles])
+    combined = combine_bundles(out.stem, [load_bundle(source) for source in bundles])
+    save_bundle(combined, out)
+    typer.echo(f"{card_text(combined)}\n\nWrote {out}.")

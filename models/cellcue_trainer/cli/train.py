@@ -3,18 +3,19 @@
 import enum
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from cellcue.cli.read_options import with_read_options
 from cellcue.core.limits import MAX_CHANNELS, MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.errors import CellcueError
+from cellcue.errors import CellcueError, suggest
 from cellcue.io.readers.options import ReadOptions
 from cellcue_trainer.settings import (
     BUDGET_MS,
     CELLS_A_FRAME,
     COMMON_SHARE,
+    NO_ROLE,
     Model,
     TrainingSettings,
     Variation,
@@ -101,6 +102,13 @@ def train(
     common_share: Annotated[
         float, _option("SHARE", "Its share of a live field.", min=0.01, max=0.999)
     ] = COMMON_SHARE,
+    role: Annotated[
+        list[str] | None,
+        _option(
+            "CLASS=ROLE",
+            "before_anaphase, mitotic, dying or none; repeatable. Usual names need none.",
+        ),
+    ] = None,
     recording: Annotated[
         Path | None, _option("PATH", "The recording that points were placed on.")
     ] = None,
@@ -117,13 +125,12 @@ def train(
     report_file = _check_destination(out, [*labels, *map(Path, filter(None, [costs, start_from]))])
     if preset is Preset.paper and model not in ("auto", "forest"):
         raise CellcueError("--preset paper trains a forest: leave --model out.")
-    from cellcue.bundle import load_bundle
+    from cellcue.bundle import load_bundle, save_bundle
     from cellcue.bundle.card import card_text
     from cellcue.features.costs import load_costs
     from cellcue_trainer import training
     from cellcue_trainer.assess.training_report import write_report
     from cellcue_trainer.data.feature_cache import default_cache_folder
-    from cellcue_trainer.export import save_bundle
     from cellcue_trainer.label_sources import load_cells
     from cellcue_trainer.progress import stage_progress
 
@@ -143,6 +150,7 @@ def train(
         variation=Variation().times(augment),
         common_class=common_class,
         common_share=common_share,
+        roles=_roles(role or []),
         notes=tuple(" ".join(text.split()) for text in note or ()),
         cache_folder=default_cache_folder() if cache else None,
     )
@@ -173,6 +181,20 @@ def _check_destination(out: Path, inputs: list[Path]) -> Path:
     check_output_file(out, BUNDLE_START, inputs)
     check_output_file(report_file, PAGE_START)
     return report_file
+
+
+def _roles(pairs: list[str]) -> dict[str, str]:
+    from cellcue.bundle.roles import Role
+
+    known = (*get_args(Role), NO_ROLE)
+    roles = {}
+    for pair in pairs:
+        name, _, role = (word.strip() for word in pair.rpartition("="))
+        role = role.lower().replace("-", "_")
+        if not name or role not in known:
+            raise CellcueError(f"--role {pair!r} is not CLASS=ROLE. {suggest(role, known)}")
+        roles[name] = role
+    return roles
 
 
 def _hidden_layers(text: str) -> tuple[int, ...]:

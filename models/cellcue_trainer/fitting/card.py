@@ -50,7 +50,7 @@ def _describe_model(chosen: ModelTrial, network_count: int, settings: TrainingSe
 def _pretrained_on(settings: TrainingSettings) -> tuple[str, ...]:
     if settings.start_from is None:
         return ()
-    card = settings.start_from.manifest.card
+    card = settings.start_from.classifier.entry.card
     return tuple(dict.fromkeys([*card.trained_on, *card.pretrained_on]))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from cellcue.bundle import Bundle
-from cellcue.bundle.archive import learned_member
 from cellcue.errors import CellcueError
 from cellcue_trainer.fitting.learned.network import (
     LAYERS,
@@ -63,7 +62,7 @@ def first_network(bundle: Bundle) -> Network:
     """The first network of the bundle's learned group, without its head."""
     if not bundle.learned_groups:
         raise CellcueError(f"The bundle {bundle.name} has no learned group to start from.")
-    return network_of(bundle.members[learned_member(0)], LAYERS, bundle.name)
+    return network_of(bundle.classifier.learned_models[0], LAYERS, bundle.name)
 
 
 def network_of(model: bytes, layers: tuple[Layer, ...], name: str) -> Network:
