@@ -10,6 +10,10 @@ def without_padding(plane: np.ndarray) -> tuple[np.ndarray, tuple[int, int]]:
     """The part of `plane` that holds an image, and the (x, y) of its corner."""
     if plane[0, 0] and plane[-1, -1]:
         return plane, (0, 0)
+    # Saves two passes over a dark camera frame: a margin leaves the centre free of zeros.
+    height, width = plane.shape
+    if not plane[height // 2, width // 2]:
+        return plane, (0, 0)
     rows, columns = np.flatnonzero(plane.any(axis=1)), np.flatnonzero(plane.any(axis=0))
     if 2 * len(rows) < plane.shape[0] or 2 * len(columns) < plane.shape[1]:
         return plane, (0, 0)
