@@ -15,7 +15,7 @@ from tests.trainer.labelling.test_page import answer_truly, settle, shows, visit
 with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     movie = write_movie(Path(scratch) / "movie.tif")
     settings = SourceSettings(24.0, ReadOptions(channels=("1",)))
-    page = browser.new_page(viewport={"width": 1280, "height": 900})
+    page = browser.new_page(viewport={"width": 1280, "height": 720})
     with (
         open_pool(movie.with_name("cells.labels"), [movie], settings) as (project, pool),
         serve_session(Session(project, pool, seed=0)) as served,

@@ -15,6 +15,7 @@ from cellcue.vision.central import central_diameter
 from cellcue.vision.vignette_files import tidy_class_name
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, LabelledCells, stack_images
 from cellcue_trainer.data.points.markers import Marker, read_markers
+from cellcue_trainer.labelling.export import ProjectCells, exported_cells, labelled_cells
 from cellcue_trainer.labelling.project import is_project
 
 _DIAMETER_SAMPLE = 200
@@ -54,13 +55,18 @@ def load_cells(
     """
     faults: list[str] = []
     warnings: list[str] = []
-    parts, markers = [_Images(diameter_px=diameter_px)], []
+    markers: list[Marker] = []
+    parts = [_Images(diameter_px=diameter_px)]
     for source in sources:
         try:
             if is_project(source):
-                _add_project(source, parts)
+                _add_project(labelled_cells(source), source, parts)
             elif (points := _points_in(source, faults)) is not None:
-                markers += points
+                if recording or read_options not in (None, ReadOptions()):
+                    markers += points
+                else:
+                    for cells in exported_cells(points, markers):
+                        _add_project(cells, source, parts)
             else:
                 _add_files(source, parts[0], faults, warnings)
         except CellcueError as error:
@@ -112,10 +118,7 @@ def _points_in(source: Path, faults: list[str]) -> list[Marker] | None:
     return read_markers(source, faults)
 
 
-def _add_project(path: Path, parts: list[_Images]) -> None:
-    from cellcue_trainer.labelling.export import labelled_cells
-
-    cells = labelled_cells(path)
+def _add_project(cells: ProjectCells, path: Path, parts: list[_Images]) -> None:
     if cells.diameter_px is not None:
         parts.append(_Images(diameter_px=cells.diameter_px))
     part = parts[0 if cells.diameter_px is None else -1]

@@ -33,8 +33,11 @@ def label(
     classes: Annotated[
         list[str] | None, _option("NAME", "A class to start with. May be repeated.", "--class")
     ] = None,
+    forget: Annotated[
+        list[Path] | None, _option("PATH", "Stop opening these images. Their labels stay.")
+    ] = None,
     diameter: Annotated[
-        float | None, _option("PX", "Of a typical nucleus. Estimated if not given.")
+        float | None, _option("PX", "Of a typical nucleus. By default the project's, or estimated.")
     ] = None,
     vignettes: Annotated[
         bool | None,
@@ -59,6 +62,7 @@ def label(
         project,
         SourceSettings(diameter, read_options, vignettes),
         classes=classes or [],
+        forget=forget or [],
         with_labels=with_labels,
         max_cells=pool,
         strategy=strategy,

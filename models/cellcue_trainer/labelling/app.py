@@ -10,6 +10,7 @@ from cellcue.errors import CellcueError
 from cellcue.io.tables import TableWriter
 from cellcue.io.toml import check
 from cellcue.pages import render
+from cellcue_trainer.labelling.cards import thumbnail
 from cellcue_trainer.labelling.export import COLUMNS, label_rows
 from cellcue_trainer.labelling.modes import Kind, Mode
 from cellcue_trainer.labelling.project import MAX_CLASS_NAME_LENGTH
@@ -19,6 +20,7 @@ from cellcue_trainer.labelling.summary import class_list, summarise
 from cellcue_trainer.labelling.train_job import TrainJob
 
 _MAX_REQUEST_BYTES = 16_384
+_RECENT_ANSWERS = 10
 
 _Id = Annotated[int, Field(ge=1, lt=2**31)]
 
@@ -34,11 +36,12 @@ class _AtPlace(_FromTab):
 
 
 class _Answer(_AtPlace):
-    reason: Kind | Literal["picked", "undone"]
+    reason: Kind | Literal["picked", "undone", "contested"]
     class_id: _Id | None
+    seen_id: _Id | None = None
 
 
-class _Named(BaseModel):
+class _Named(_FromTab):
     name: str
 
 
@@ -46,7 +49,7 @@ class _Training(BaseModel):
     quick: bool
 
 
-class _Merge(BaseModel):
+class _Merge(_FromTab):
     into: _Id
 
 
@@ -83,7 +86,7 @@ def make_app(session: Session, training: TrainJob) -> flask.Flask:
     @app.get("/labels.csv")
     def table() -> Any:
         text = io.StringIO(newline="")
-        TableWriter(text, COLUMNS).write([COLUMNS, *label_rows(project, project.folder)])
+        TableWriter(text, COLUMNS).write([COLUMNS, *label_rows(project, None)])
         file = io.BytesIO(text.getvalue().encode())
         return flask.send_file(file, as_attachment=True, download_name=f"{project.path.stem}.csv")
 
@@ -92,55 +95,81 @@ def make_app(session: Session, training: TrainJob) -> flask.Flask:
         training.start(_body(_Training).quick)
         return {}
 
+    @app.get("/report")
+    def report() -> Any:
+        if (path := training.report()) is None:
+            flask.abort(404, "There is no report yet: train a bundle first.")
+        return flask.send_file(path, max_age=0)
+
     _add_cell_routes(app, session)
     _add_class_routes(app, session)
     return app
 
 
-def _add_cell_routes(app: flask.Flask, session: Session) -> None:
-    def reply(cell: dict[str, Any] | None) -> Any:
-        return {"cell": cell, "classes": class_list(session.project.classes())}
+def _reply(session: Session, tab: str, cell: dict[str, Any] | None) -> dict[str, Any]:
+    """All that a tab shows of the project, so that it need remember nothing."""
+    with session.project.transaction():
+        recent = session.project.last_answered(tab, _RECENT_ANSWERS)
+        return {
+            "cell": cell,
+            "classes": class_list(session.project.classes()),
+            "recent": [{"place": mark.place, "class_id": mark.class_id} for mark in recent],
+        }
 
+
+def _add_cell_routes(app: flask.Flask, session: Session) -> None:
     @app.post("/cell")
     def current() -> Any:
         body = _body(_FromTab)
-        return reply(session.current(body.tab, body.mode))
+        return _reply(session, body.tab, session.current(body.tab, body.mode))
 
     @app.post("/answer")
     def answer() -> Any:
         body = _body(_Answer)
-        return reply(session.answer(body.tab, body.mode, body.place, body.reason, body.class_id))
+        cell = session.answer(
+            body.tab, body.mode, body.place, body.reason, body.class_id, body.seen_id
+        )
+        return _reply(session, body.tab, cell)
 
     @app.post("/undo")
     def undo() -> Any:
         body = _body(_FromTab)
-        return reply(session.undo(body.tab, body.mode))
+        return _reply(session, body.tab, session.undo(body.tab, body.mode))
 
     @app.post("/revisit")
     def revisit() -> Any:
         body = _body(_AtPlace)
-        return reply(session.revisit(body.tab, body.mode, body.place))
+        return _reply(session, body.tab, session.revisit(body.tab, body.mode, body.place))
+
+    @app.get("/thumbnail")
+    def picture() -> Any:
+        query = flask.request.args
+        place = Place(query["digest"], query.get("x", 0.0, float), query.get("y", 0.0, float))
+        if (vignette := session.project.vignette(place)) is None:
+            flask.abort(404)
+        return flask.Response(thumbnail(vignette), mimetype="image/jpeg")
 
 
 def _add_class_routes(app: flask.Flask, session: Session) -> None:
     project = session.project
 
-    def reply() -> Any:
-        return {"classes": class_list(project.classes())}
+    def reply(body: _FromTab) -> Any:
+        return _reply(session, body.tab, session.current(body.tab, body.mode))
 
     @app.post("/classes")
     def add() -> Any:
-        project.add_class(_body(_Named).name)
-        return reply()
+        body = _body(_Named)
+        project.add_class(body.name)
+        return reply(body)
 
     @app.post("/classes/<int(max=2147483647):class_id>/<any(rename, merge, split):change>")
     def edit(class_id: int, change: str) -> Any:
+        body = _body(_FromTab)
         if change == "rename":
             project.rename_class(class_id, _body(_Named).name)
         elif change == "merge":
             project.merge_class(class_id, _body(_Merge).into)
         else:
-            _body(_FromTab)
             project.split_class(class_id)
         session.rethink()
-        return reply()
+        return reply(body)

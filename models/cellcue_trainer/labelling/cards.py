@@ -34,7 +34,10 @@ class Card:
 
 def make_card(project: Project, pool: Pool, place: Place) -> Card:
     if image := open_image(pool, place.digest):
-        return Card(_view_in_image(image, place), cut_point(project, image, place))
+        view = _view_in_image(image, place)
+        if pool.sources[1:]:
+            view["caption"] = f"{image.source.path.name}: {view['caption']}"
+        return Card(view, cut_point(project, image, place))
     if (vignette := project.vignette(place)) is None:
         raise CellcueError(
             "This cell's image has changed or gone since the page was opened. Your labels are "
@@ -42,6 +45,11 @@ def make_card(project: Project, pool: Pool, place: Place) -> Card:
         )
     caption = "From images that are not open now"
     return Card(_close_ups(vignette, None) | {"caption": caption, "film": [], "field": None}, None)
+
+
+def thumbnail(vignette: np.ndarray) -> bytes:
+    """A JPEG file of the nuclear plane."""
+    return pictures.encode(pictures.stretch(vignette[0], _grey_range(vignette[0])), "jpeg")
 
 
 def _view_in_image(image: OpenImage, place: Place) -> dict[str, Any]:

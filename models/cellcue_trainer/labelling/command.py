@@ -42,6 +42,7 @@ def label(
     settings: SourceSettings,
     *,
     classes: Sequence[str],
+    forget: Sequence[Path],
     with_labels: bool,
     max_cells: int,
     strategy: str,
@@ -65,7 +66,12 @@ def label(
             task = progress.add_task("", total=None)
             project, pool = stack.enter_context(
                 open_pool(
-                    project_path, paths, settings, max_cells, lambda n: progress.advance(task, n)
+                    project_path,
+                    paths,
+                    settings,
+                    max_cells,
+                    lambda n: progress.advance(task, n),
+                    forget,
                 )
             )
         for name in classes:

@@ -1,6 +1,7 @@
 """The SQLite file of a label project: its identity, its version and its transactions."""
 
 import contextlib
+import re
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -9,7 +10,8 @@ from pathlib import Path
 
 from cellcue.errors import CellcueError
 
-VERSION = 1
+# `schema/N.sql` takes a project from version N - 1 to N. A released step never changes.
+VERSION = 2
 APPLICATION_ID = b"cueL"
 APPLICATION_ID_OFFSET = 68  # Fixed by SQLite's file format.
 LOCK_WAIT_S = 10.0
@@ -21,10 +23,16 @@ def has_project_header(path: Path) -> bool:
     return header.startswith(b"SQLite format 3\0") and header.endswith(APPLICATION_ID)
 
 
+def _connect(path: Path | str) -> sqlite3.Connection:
+    return sqlite3.connect(path, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False)
+
+
 class Database:
     """One connection that threads take in turn. Other processes may have the file open too.
 
     It keeps SQLite's rollback journal, so a project at rest is one file that can be moved alone.
+    With `create`, an older project is upgraded in place. Without, it is read through a copy in
+    memory, so that training on it or exporting it leaves the file as it is.
     """
 
     def __init__(self, path: Path, create: bool) -> None:
@@ -37,9 +45,7 @@ class Database:
             raise CellcueError(f"{path} is not a label project: name another file.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with self._explained():
-            self._connection = sqlite3.connect(
-                path, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False
-            )
+            self._connection = _connect(path)
         try:
             with self._explained():
                 self._prepare(create)
@@ -66,18 +72,35 @@ class Database:
         self._connection.execute("PRAGMA foreign_keys = ON")
         # With a rollback journal, only this level keeps the last commit through a power cut.
         self._connection.execute("PRAGMA synchronous = EXTRA")
-        (version,) = self._connection.execute("PRAGMA user_version").fetchone()
+        if self._version() == VERSION:
+            return
+        if not create:
+            file, self._connection = self._connection, _connect(":memory:")
+            with contextlib.closing(file):
+                file.backup(self._connection)
+        self._upgrade()
+        self._connection.execute(f"PRAGMA query_only = {not create}")
+
+    def _version(self) -> int:
+        version: int = self._connection.execute("PRAGMA user_version").fetchone()[0]
         if version > VERSION:
             raise CellcueError(
                 f"{self._path} is a label project of version {version}, and this cellcue reads "
-                f"version {VERSION}: update cellcue."
+                f"up to version {VERSION}: update cellcue."
             )
-        if version == 0 and create:
-            tables = resources.files(__package__).joinpath("schema.sql").read_text("utf-8")
-            self._connection.executescript(
-                f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {VERSION};"
-                f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}; COMMIT;"
-            )
+        return version
+
+    def _upgrade(self) -> None:
+        steps = resources.files(__package__) / "schema"
+        with self.transaction(write=True) as sql:
+            # Read again under the lock, as another process may have been first.
+            for version in range(self._version() + 1, VERSION + 1):
+                script = (steps / f"{version}.sql").read_text("utf-8")
+                # Not `executescript`, which would end the transaction.
+                for statement in re.sub("--.*", "", script).split(";"):
+                    sql.execute(statement)
+            sql.execute(f"PRAGMA user_version = {VERSION}")
+            sql.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
 
     @contextlib.contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """Taking the labels out of a project: as a table, or as cells to train on."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,13 @@ from cellcue.io.tables import write_table
 from cellcue.vision.central import central_diameter
 from cellcue.vision.vignette_files import fit_images
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX
+from cellcue_trainer.data.points.markers import Marker
 from cellcue_trainer.labelling.project import Project, is_project, relative_path
 from cellcue_trainer.labelling.records import Mark
 
 COLUMNS = (
     *("recording", "position", "seq", "x_px", "y_px", "label", "group"),
-    *("chosen_by", "labelled_at"),
+    *("chosen_by", "labelled_at", "project"),
 )
 
 
@@ -35,10 +38,44 @@ class ProjectCells:
 def labelled_cells(path: Path) -> ProjectCells:
     """The project's labelled cells. None of the images that they came from is needed."""
     with Project(path) as project, project.transaction():
-        labelled = _labelled(project)
-        images: list[Any] = [project.vignette(mark.place) for mark, _ in labelled]
-    if not labelled:
-        raise CellcueError(f"{path} has no labels yet: give some with `cellcue-trainer label`.")
+        if not (labelled := _labelled(project)):
+            raise CellcueError(f"{path} has no labels yet: give some with `cellcue-trainer label`.")
+        return _cells(project, labelled)
+
+
+def exported_cells(markers: Sequence[Marker], others: list[Marker]) -> Iterator[ProjectCells]:
+    """The rows of an exported table that their project holds, with its pixels and their labels.
+
+    So they are read as they were labelled, from any kind of source. The rest go to `others`.
+    """
+    by_project: dict[Path | None, list[Marker]] = defaultdict(list)
+    for marker in markers:
+        by_project[marker.project].append(marker)
+    for path, rows in by_project.items():
+        if path is None or not is_project(path):
+            others += rows
+            continue
+        with Project(path) as project, project.transaction():
+            mark_of = {_row_key(project, mark): mark for mark in project.marks()}
+            labelled = []
+            for row in rows:
+                source = row.recording and row.recording.resolve()
+                if mark := mark_of.get((source, row.position, row.index, row.x_px, row.y_px)):
+                    origin = mark.origin._replace(group=row.group or mark.origin.group)
+                    labelled.append((mark._replace(origin=origin), row.label))
+                else:
+                    others.append(row)
+            if labelled:
+                yield _cells(project, labelled)
+
+
+def _row_key(project: Project, mark: Mark) -> tuple[Any, ...]:
+    origin, (_, x_px, y_px) = mark.origin, mark.place
+    return (project.folder / origin.source).resolve(), origin.image, origin.seq, x_px, y_px
+
+
+def _cells(project: Project, labelled: list[tuple[Mark, str]]) -> ProjectCells:
+    images: list[Any] = [project.vignette(mark.place) for mark, _ in labelled]
     unscaled = [row for row, (mark, _) in enumerate(labelled) if not mark.origin.is_to_scale]
     if 0 < len(unscaled) < len(images):
         crops = [images[row] for row in unscaled]
@@ -53,12 +90,17 @@ def labelled_cells(path: Path) -> ProjectCells:
     )
 
 
-def label_rows(project: Project, folder: Path) -> list[list[Any]]:
-    """One row of `COLUMNS` a label, for a CSV file in `folder`."""
+def label_rows(project: Project, folder: Path | None) -> list[list[Any]]:
+    """One row of `COLUMNS` a label, for a CSV file in `folder`; with None, in any folder."""
+
+    def spelt(path: Path) -> str:
+        return relative_path(path, folder) if folder else path.resolve().as_posix()
+
     return [
         [
-            relative_path(project.folder / origin.source, folder),
+            spelt(project.folder / origin.source),
             *(origin.image, origin.seq, place.x_px, place.y_px, name, origin.group, mode, made_at),
+            spelt(project.path),
         ]
         for (place, origin, _, _, mode, made_at, _), name in _labelled(project)
     ]

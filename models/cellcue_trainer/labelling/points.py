@@ -97,6 +97,6 @@ def _check_channels(project: Project, channel_count: int) -> None:
         if mark.origin.channel_count != channel_count:
             raise CellcueError(
                 f"{project.path} has cells of {mark.origin.channel_count} channel(s) from "
-                f"{mark.origin.source}, but these images have {channel_count}. Open that one too, "
-                "choose channels with --channel, or start another --project."
+                f"{mark.origin.source}, but these images have {channel_count}. Name both "
+                "with the same --channel options, or start another --project."
             )

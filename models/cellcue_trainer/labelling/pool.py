@@ -141,7 +141,8 @@ class _Scan:
         if count != self.channel_count:
             raise CellcueError(
                 f"{source.path}: {name.image} has {count} channel(s), but other images have "
-                f"{self.channel_count}. Label them in separate projects, or choose with --channel."
+                f"{self.channel_count}. Label them in separate projects, or name them all with "
+                "the same --channel options."
             )
 
 

@@ -58,7 +58,7 @@ class Project:
         self._database.close()
 
     def sources(self) -> list[tuple[Path, dict[str, Any]]]:
-        """What was opened last, and how. It may have moved with the project, or stayed behind."""
+        """Its images, and how each is read. They may have moved with it, or stayed behind."""
         entries = []
         for path, relative, settings in self._rows("SELECT * FROM sources ORDER BY rowid"):
             beside = (self.folder / relative).resolve()
@@ -82,10 +82,27 @@ class Project:
             if merged_into is None
         ]
 
+    def current_ids(self) -> dict[int | None, int | None]:
+        """For each class that ever was, the class that it counts under now."""
+        merged_into = dict(self._rows("SELECT id, merged_into FROM classes"))
+        current: dict[int | None, int | None] = {None: None}
+        for class_id in merged_into:
+            current[class_id] = class_id
+            while merged_into[current[class_id]] is not None:
+                current[class_id] = merged_into[current[class_id]]
+        return current
+
     def class_named(self, name: str) -> int:
-        """The id of the class called `name`, which is added if need be."""
+        """The class that is called `name`, or was before a renaming or a merge; else a new one."""
+        query = (
+            "SELECT id, name FROM classes UNION ALL "
+            "SELECT * FROM (SELECT class, name FROM former_names ORDER BY rowid DESC)"
+        )
+        wanted = tidy_class_name(name).casefold()
         with self.transaction(write=True):
-            return self._namesake(name) or self.add_class(name)
+            earlier = (known for known, was in self._rows(query) if was.casefold() == wanted)
+            found = self._namesake(name) or self.current_ids()[next(earlier, None)]
+            return found or self.add_class(name)
 
     def add_class(self, name: str) -> int:
         with self.transaction(write=True) as sql:
@@ -98,6 +115,9 @@ class Project:
         with self.transaction(write=True) as sql:
             self._require_in_use(class_id)
             values = (self._free_name(name, keeper=class_id), class_id)
+            sql.execute(
+                "INSERT INTO former_names SELECT id, name FROM classes WHERE id = ?", (class_id,)
+            )
             sql.execute("UPDATE classes SET name = ? WHERE id = ?", values)
 
     def merge_class(self, class_id: int, into: int) -> None:
@@ -126,6 +146,16 @@ class Project:
 
     def marks_in(self, digest: str) -> list[Mark]:
         return self._standing_marks("WHERE digest = ?", digest)
+
+    def last_answered(self, tab: str, count: int) -> list[Mark]:
+        """What stands for the points that `tab` answered last, the newest first."""
+        query = (
+            "SELECT digest, x_px, y_px FROM marks JOIN points ON points.id = point "
+            "WHERE tab = ? AND NOT withdrawn GROUP BY point ORDER BY max(marks.id) DESC LIMIT ?"
+        )
+        with self.transaction():
+            marks = [self.mark_at(Place(*place)) for place in self._rows(query, tab, count)]
+        return [mark for mark in marks if mark]
 
     def keep_point(self, place: Place, origin: Origin, vignette: np.ndarray) -> None:
         """Store or replace the raw pixels around `place`, so that a label needs no other file."""
@@ -156,10 +186,20 @@ class Project:
         tab: str = "",
         guess_id: int | None = None,
     ) -> None:
-        """Label the point kept at `place`, or skip it if `class_id` is None."""
+        """Label the point kept at `place`, or skip it if `class_id` is None.
+
+        A skip, or the class that it has already, confirms its label. That stays in the class
+        that it was given, so a merged class can still be split off whole.
+        """
+        query = (
+            "SELECT class FROM marks JOIN points ON points.id = point "
+            f"WHERE {_AT_PLACE} AND NOT withdrawn ORDER BY marks.id DESC LIMIT 1"
+        )
         with self.transaction(write=True) as sql:
-            if class_id not in self._current_ids():
+            if class_id not in (now := self.current_ids()):
                 raise CellcueError("That class is not in this project: reload the page.")
+            for (given,) in self._rows(query, *place):
+                class_id = given if class_id in (None, now[given]) else class_id
             added = sql.execute(
                 "INSERT INTO marks (point, class, guess, mode, tab) "
                 f"SELECT id, ?, ?, ?, ? FROM points WHERE {_AT_PLACE}",
@@ -182,7 +222,7 @@ class Project:
 
     def _standing_marks(self, clause: str, *values: object) -> list[Mark]:
         with self.transaction():
-            now = self._current_ids()
+            now = self.current_ids()
             rows = self._rows(_STANDING_MARKS + clause, *values)
         return [
             Mark(Place(*point[:3]), Origin(*point[3:]), now[said], now[guess], mode, at, again)
@@ -192,16 +232,6 @@ class Project:
     def _rows(self, query: str, *values: object) -> list[Any]:
         with self.transaction() as sql:
             return sql.execute(query, values).fetchall()
-
-    def _current_ids(self) -> dict[int | None, int | None]:
-        """For each class that ever was, the class that it counts under now."""
-        merged_into = dict(self._rows("SELECT id, merged_into FROM classes"))
-        current: dict[int | None, int | None] = {None: None}
-        for class_id in merged_into:
-            current[class_id] = class_id
-            while merged_into[current[class_id]] is not None:
-                current[class_id] = merged_into[current[class_id]]
-        return current
 
     def _require_in_use(self, *class_ids: int) -> None:
         if not set(class_ids) <= {known.id for known in self.classes()}:

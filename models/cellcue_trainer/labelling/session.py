@@ -85,17 +85,29 @@ class Session:
         return self._show(desk, desk.showing) if desk.showing else self._advance(desk)
 
     def answer(
-        self, tab: str, mode: Mode, place: Place, reason: str, class_id: int | None
+        self,
+        tab: str,
+        mode: Mode,
+        place: Place,
+        reason: str,
+        class_id: int | None,
+        seen_id: int | None = None,
     ) -> dict[str, Any] | None:
-        """Commit a label, or a skip if `class_id` is None. A skip leaves an earlier label be."""
+        """Commit a label, or a skip if `class_id` is None. A skip leaves an earlier label be.
+
+        `seen_id` is the label that the tab showed. If the cell has another by now, it is shown
+        again with that, and nothing is written.
+        """
         point = self._card(place).point
+        desk = self._desk(tab, mode)
         with self.project.transaction(write=True):
-            if class_id is None and (earlier := self.project.mark_at(place)):
-                class_id = earlier.class_id
+            now, earlier = self.project.current_ids(), self.project.mark_at(place)
+            expected = (None, now.get(seen_id), now.get(class_id))
+            if class_id and earlier and earlier.class_id not in expected:
+                return self._show(desk, Offer(place, "contested"))
             if point:
                 self.project.keep_point(place, *point)
             self.project.mark(place, class_id, reason, tab, self._guess(place))
-        desk = self._desk(tab, mode)
         desk.answers += 1
         desk.is_stale |= desk.answers >= self._per_cycle
         return self._advance(desk)
@@ -168,8 +180,14 @@ class Session:
     def _show(self, desk: _Desk, offer: Offer) -> dict[str, Any]:
         desk.showing = offer
         mark = self.project.mark_at(offer.place)
-        label = {"class_id": mark.class_id if mark else None}
-        return self._card(offer.place).view | offer._asdict() | label
+        now = self.project.current_ids()
+        return self._card(offer.place).view | {
+            "place": offer.place,
+            "reason": offer.reason,
+            "class_id": mark.class_id if mark else None,
+            "likelier_id": now.get(offer.likelier_id),
+            "sought_id": now.get(desk.mode.class_id),
+        }
 
     def _guess(self, place: Place) -> int | None:
         model, row = self._model, self.pool.row_near(place)
@@ -182,7 +200,9 @@ class Session:
             desk.answers, desk.is_stale = 0, False
             on_screen = self._on_screen()
         snapshot = self._knowledge.snapshot(on_screen)
-        offers = choose(desk.mode, self._strategy, snapshot, self.pool, self._per_cycle + _RESERVE)
+        sought_id = self.project.current_ids().get(desk.mode.class_id) or 0
+        mode = desk.mode._replace(class_id=sought_id)
+        offers = choose(mode, self._strategy, snapshot, self.pool, self._per_cycle + _RESERVE)
         self._model = snapshot.situation.model if snapshot.situation.class_count > 1 else None
         if offers:
             self._card(offers[0].place)

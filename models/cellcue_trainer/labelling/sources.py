@@ -24,6 +24,7 @@ from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, stack_images
 
 _FRAMES_FOR_DIAMETER = 5
 _FRAMES_TRIED_FOR_DIAMETER = 40
+_OTHER_SCALE_RATIO = 1.3
 _FILM_STEPS = (-2, -1, 1, 2)
 _CROPS_FOR_SCALE = 50
 _LARGEST_LIKELY_VIGNETTE_PX = 200
@@ -66,9 +67,18 @@ class SourceSettings:
 
     def over(self, earlier: Self) -> Self:
         """These settings, with those left at their defaults taken from `earlier`."""
-        defaults = SourceSettings()
-        given = {name: v for name, v in vars(self).items() if v != getattr(defaults, name)}
-        return dataclasses.replace(earlier, **given)
+        options = dataclasses.replace(earlier.read_options, **_given(self.read_options))
+        return dataclasses.replace(earlier, **_given(self) | {"read_options": options})
+
+    def shared(self) -> "SourceSettings":
+        """What holds for another day's recording too: not its layout, nor its positions."""
+        options = ReadOptions(channels=self.read_options.channels, z=self.read_options.z)
+        return SourceSettings(self.diameter_px, options)
+
+
+def _given(settings: SourceSettings | ReadOptions) -> dict[str, Any]:
+    defaults = vars(type(settings)())
+    return {name: value for name, value in vars(settings).items() if value != defaults[name]}
 
 
 class Source(ABC):
@@ -133,7 +143,10 @@ class Source(ABC):
 
 
 class FieldSource(Source):
-    """Whole frames, which `read_planes(position, seq)` gives."""
+    """Whole frames, which `read_planes(position, seq)` gives.
+
+    `is_borrowed` says that the diameter is another recording's.
+    """
 
     is_to_scale = has_fields = True
 
@@ -143,13 +156,15 @@ class FieldSource(Source):
         names: Iterable[tuple[str, int]],
         read_planes: Callable[[str, int], np.ndarray],
         diameter_px: float | None,
+        is_borrowed: bool = False,
     ) -> None:
         self.path, self._read_planes = path, read_planes
         self.names = [ImageName(*name) for name in names]
         self._is_tiled = len({name.image for name in self.names}) < _ENOUGH_POSITIONS
         how = "" if diameter_px else " (estimated; --diameter sets it)"
         diameter_px = diameter_px or self._estimate_diameter()
-        self.step_px = diameter_px / DIAMETER_PX
+        self.diameter_px, self.step_px = diameter_px, diameter_px / DIAMETER_PX
+        how = self._compare_with_own() if is_borrowed else how
         self.description = f"{path}: {len(self.names):,} frames, nuclei of {diameter_px:g} px{how}"
 
     def read(self, name: ImageName) -> np.ndarray:
@@ -162,6 +177,13 @@ class FieldSource(Source):
         """Cells move slowly, so a place holds the same cells for longer than a stretch of time."""
         tile = f"/tile-{int(down * _TILES_A_SIDE)}-{int(across * _TILES_A_SIDE)}"
         return f"{self.path.resolve().name}/{name.image}{tile if self._is_tiled else ''}"
+
+    def _compare_with_own(self) -> str:
+        with contextlib.suppress(NoNucleiError):
+            own_px = self._estimate_diameter()
+            if max(own_px / self.diameter_px, self.diameter_px / own_px) > _OTHER_SCALE_RATIO:
+                return f" (the project's, but these look like {own_px:g} px; --diameter sets it)"
+        return " (the project's)"
 
     def _estimate_diameter(self) -> float:
         estimates: list[float] = []

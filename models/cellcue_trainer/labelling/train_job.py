@@ -11,7 +11,8 @@ from typing import Any, Self
 
 from cellcue.errors import CellcueError
 
-_LINES_KEPT = 40
+_LINES_KEPT = 400
+_ACCURACY, _WARNING, _STAGE = "Accuracy ", "Warning: ", "..."
 _QUICK_OPTIONS = ("--groups", "invariant", "--model", "linear")
 
 
@@ -35,9 +36,23 @@ class TrainJob:
             reader.join()
 
     def status(self) -> dict[str, Any]:
-        """`state` is idle, running, done or failed."""
+        """`state` is idle, running, done or failed. The rest is what the command has printed."""
         with self._lock:
-            return {"state": self._state, "bundle": str(self._bundle), "log": "".join(self._lines)}
+            state, bundle, lines = self._state, self._bundle, list(self._lines)
+        stages = [line for line in lines if line.endswith(_STAGE)]
+        since_last_stage = lines[lines.index(stages[-1]) + 1 :] if stages else lines
+        return {
+            "state": state,
+            "bundle": str(bundle),
+            "stage": stages[-1] if stages else "",
+            "accuracy": next(iter(_following(_ACCURACY, lines)), ""),
+            "warnings": _following(_WARNING, lines),
+            "error": "\n".join(since_last_stage) if state == "failed" else "",
+        }
+
+    def report(self) -> Path | None:
+        with self._lock:
+            return _report_of(self._bundle) if self._state == "done" else None
 
     def start(self, quick: bool) -> None:
         with self._lock:
@@ -65,7 +80,7 @@ class TrainJob:
         with process:
             for line in process.stdout or ():
                 with self._lock:
-                    self._lines.append(line)
+                    self._lines.append(line.rstrip())
         with self._lock:
             self._state = "failed" if process.returncode else "done"
 
@@ -74,4 +89,12 @@ class TrainJob:
         stem = self._project_path.stem
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         paths = (self._project_path.with_name(f"{name}.cue") for name in names)
-        return next(path for path in paths if not path.exists())
+        return next(path for path in paths if not (path.exists() or _report_of(path).exists()))
+
+
+def _report_of(bundle: Path) -> Path:
+    return bundle.with_suffix(".report.html")
+
+
+def _following(start: str, lines: list[str]) -> list[str]:
+    return [line.removeprefix(start).strip() for line in lines if line.startswith(start)]

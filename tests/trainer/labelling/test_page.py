@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from cellcue.bundle import load_bundle
+from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.labelling.command import serve_session
 from cellcue_trainer.labelling.project import Project
 from cellcue_trainer.labelling.session import Session
@@ -92,23 +93,34 @@ def test_from_an_unlabelled_movie_to_a_bundle(page, url, opened, tmp_path):
 
     with page.expect_download() as download:
         page.click("text=Export CSV")
-    rows = list(csv.DictReader(Path(download.value.path()).read_text().splitlines()))
+    download.value.save_as(table := tmp_path / "Downloads" / "cells.csv")
+    assert (load_cells([table]).vignettes == load_cells([project.path]).vignettes).all()
+    rows = list(csv.DictReader(table.read_text().splitlines()))
     marks = [mark for mark in project.marks() if mark.class_id]
     assert [row["label"] for row in rows] == [CLASSES[true_class(pool, m.place)] for m in marks]
 
     page.check("#quick")
     page.click("#train")
-    shows(page, "#training p", re.compile("Saved as|stopped"))
+    shows(page, "#training", re.compile("Saved as|stopped"))
     assert "Saved as" in page.inner_text("#training"), page.inner_text("#training")
+    shows(page, "#training", re.compile(r"Accuracy: \d\.\d+ balanced"))
+    assert (
+        "Confusion matrix"
+        in page.request.get(url + page.get_attribute("#training a", "href")).text()
+    )
     assert load_bundle(project.path.with_suffix(".cue")).classes == tuple(sorted(CLASSES))
     assert all(address.startswith((url, "data:")) for address in asked)
 
 
-def test_two_tabs_get_their_own_cells_and_undo(page, url, opened):
+def test_a_duplicated_tab_gets_its_own_cells_and_undo(page, url, opened):
     project, _ = opened
     project.add_class("a")
-    other = page.context.new_page()
-    mine, theirs = visit(page, url), visit(other, url)
+    mine = visit(page, url)
+    # Like Duplicate Tab, this copies the session's storage.
+    with page.expect_popup() as popup:
+        page.evaluate("window.open(location.href) && null")
+    other = popup.value
+    theirs = settle(other)
     assert mine != theirs
     press(page, "1")
     press(other, "s")
@@ -148,6 +160,32 @@ def test_classes_are_renamed_merged_and_split_and_stay_text(page, url, opened):
     assert len({mark.class_id for mark in project.marks()}) == 2
 
 
+def test_the_last_answers_fit_a_low_window_and_outlast_merges_a_reload_and_an_undo(
+    page, url, opened
+):
+    project, _ = opened
+    a, b, c = map(project.add_class, "abc")
+    page.set_viewport_size({"width": 1280, "height": 720})
+    visit(page, url)
+    for key in "s1111111111":
+        press(page, key)
+    project.merge_class(a, b)
+    project.merge_class(b, c)
+    expect(page.locator("#recent span")).to_have_text(["c"] * 10, timeout=PATIENCE_MS)
+    visit(page, url)
+    press(page, "u")
+    assert page.locator("#recent span").all_inner_texts() == ["c"] * 9 + ["skipped"]
+    page.wait_for_function("[...document.images].every((image) => image.naturalWidth)")
+    box = page.locator("#recent").bounding_box()
+    assert box["y"] + box["height"] <= 720
+
+
+def test_a_failed_training_shows_its_error(page, url):
+    visit(page, url)
+    page.click("#train")
+    shows(page, "#training .bad", "has no labels yet")
+
+
 def test_a_click_in_the_field_picks_that_nucleus(page, url, opened):
     _, pool = opened
     digest, *_ = visit(page, url)
@@ -168,7 +206,14 @@ def test_a_held_key_or_a_double_click_labels_one_cell(page, url, opened):
     page.keyboard.up("1")
     page.dblclick(".assign", delay=100)
     settle(page)
+    press(page, "Space")
+    press(page, "Enter")
     assert len(project.marks()) == 2
+    page.focus(".assign")
+    for _ in range(3):
+        page.keyboard.down("Enter")
+        settle(page)
+    assert len(project.marks()) == 3
 
 
 def test_labels_survive_a_kill_and_the_page_says_that_it_has_stopped(page, movie):
@@ -178,8 +223,11 @@ def test_labels_survive_a_kill_and_the_page_says_that_it_has_stopped(page, movie
         try:
             line = next(line for line in server.stdout if line.startswith("Label at"))
             places = [visit(page, line.split()[2]), press(page, "1"), press(page, "1")]
+            page.click("#train")
+            shows(page, "#training", "Running")
         finally:
             server.kill()
+    shows(page, "#training", "has stopped")
     assert press(page, "1") == places[-1]
     shows(page, "#error", "has stopped")
     with Project(movie.with_name("cells.labels")) as project:

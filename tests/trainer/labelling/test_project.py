@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cellcue.errors import CellcueError
+from cellcue_trainer.labelling import database
 from cellcue_trainer.labelling.project import MAX_CLASSES, Project, is_project
 from cellcue_trainer.labelling.records import Origin, Place
 
@@ -91,10 +92,49 @@ def test_a_second_connection_sees_each_answer_at_once(project):
         assert (other.vignette(place) == 3).all()
 
 
+def test_confirming_a_merged_label_leaves_it_to_be_split_off(project):
+    a, b = map(project.add_class, "ab")
+    mark(project, 1, a)
+    project.merge_class(a, b)
+    mark(project, 1, None)
+    mark(project, 1, b)
+    project.split_class(a)
+    assert standing(project) == [(1, a)]
+
+
+def test_a_class_is_found_by_the_name_it_had_before_a_renaming_or_a_merge(project):
+    a, b, c = map(project.class_named, "abc")
+    project.rename_class(a, "first")
+    project.merge_class(b, c)
+    assert list(map(project.class_named, "Abc")) == [a, c, c]
+    assert [known.name for known in project.classes()] == ["first", "c"]
+
+
+@pytest.mark.parametrize("version", range(1, database.VERSION))
+def test_an_older_project_is_read_as_it_is_and_upgraded_to_be_written(
+    tmp_path, monkeypatch, version
+):
+    path = tmp_path / "old.labels"
+    with monkeypatch.context() as patch:
+        patch.setattr(database, "VERSION", version)
+        with Project(path, create=True) as old:
+            mark(old, 1, old.add_class("a"))
+    before = path.read_bytes()
+    with Project(path) as reader:
+        assert standing(reader) == [(1, 1)]
+        with pytest.raises(CellcueError, match="readonly"):
+            reader.add_class("b")
+    assert path.read_bytes() == before
+    with Project(path, create=True) as writer:
+        writer.rename_class(1, "b")
+    with Project(path) as reader:
+        assert (standing(reader), reader.class_named("a")) == ([(1, 1)], 1)
+
+
 def test_a_newer_project_is_refused(project):
     with contextlib.closing(sqlite3.connect(project.path)) as raw:
-        raw.execute("PRAGMA user_version = 2")
-    with pytest.raises(CellcueError, match=r"version 2.*update cellcue"):
+        raw.execute("PRAGMA user_version = 99")
+    with pytest.raises(CellcueError, match=r"version 99.*update cellcue"):
         Project(project.path)
 
 

@@ -12,9 +12,10 @@ from cellcue_trainer.labelling.knowledge import Knowledge
 from cellcue_trainer.labelling.modes import Mode
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.points import import_labels
+from cellcue_trainer.labelling.project import Project
 from cellcue_trainer.labelling.session import Session
 from cellcue_trainer.labelling.sources import SourceSettings
-from tests.trainer.labelling.specimen import simulated, simulated_vignettes
+from tests.trainer.labelling.specimen import simulated, simulated_vignettes, true_class
 
 LEARN = Mode()
 NUCLEAR = SourceSettings(24.0, ReadOptions(channels=("1",)))
@@ -66,6 +67,59 @@ def test_a_renamed_movie_is_known_by_its_pixels(labels, movie, tmp_path):
     with open_pool(labels, [renamed], NUCLEAR) as (project, pool):
         assert closed_count(project, pool) == 6
         assert {mark.origin.source for mark in project.marks()} == {"../day 2.tif"}
+        assert ([path for path, _ in project.sources()], pool.faults) == ([renamed], [])
+
+
+@pytest.mark.parametrize("is_diameter_stored", [True, False])
+def test_another_day_is_added_and_read_as_the_first_is(movie, is_diameter_stored):
+    labels, day2 = movie.with_name("p.labels"), movie.with_name("day2.tif")
+    larger = simulated()[0][:2, :, :200, :200].repeat(2, axis=2).repeat(2, axis=3)
+    tifffile.imwrite(day2, larger, imagej=True, metadata={"axes": "TCYX"})
+    label_some(labels, [movie], 1, SourceSettings(None, NUCLEAR.read_options))
+    if not is_diameter_stored:
+        with Project(labels) as project:
+            ((_, settings),) = project.sources()
+            project.remember_sources([(movie, settings | {"diameter_px": None})])
+    with open_pool(labels, [day2]) as (_, pool):
+        assert "the project's, but these look like" in pool.sources[1].description
+    with open_pool(labels, []) as (project, pool):
+        assert [source.path for source in pool.sources] == [movie, day2]
+        assert {source.step_px for source in pool.sources} == {project.marks()[0].origin.step_px}
+
+    day2.unlink()
+    with open_pool(labels, []) as (project, pool):
+        assert ["day2.tif does not exist" in fault for fault in pool.faults] == [True]
+        assert len(project.sources()) == 2
+    with open_pool(labels, [], forget=[day2]) as (project, pool):
+        assert (len(project.sources()), pool.faults) == (1, [])
+
+
+def test_an_answer_does_not_replace_a_label_that_its_tab_has_not_seen(opened):
+    project, pool = opened
+    session, place = Session(project, pool), pool.place(0)
+    a, b = map(project.add_class, "ab")
+    session.answer("one", LEARN, place, "picked", a)
+    shown = session.answer("two", LEARN, place, "picked", b)
+    assert (shown["reason"], shown["class_id"], project.mark_at(place).class_id) == (
+        "contested",
+        a,
+        a,
+    )
+    session.answer("two", LEARN, place, "contested", b, seen_id=a)
+    assert project.mark_at(place).class_id == b
+
+
+def test_more_like_a_merged_class_looks_for_the_class_that_took_it_in(opened):
+    project, pool = opened
+    session = Session(project, pool, seed=0)
+    a, b = map(project.add_class, "ab")
+    plates = [place for place in map(pool.place, range(len(pool))) if true_class(pool, place) == 1]
+    for place in plates[:3]:
+        session.answer("one", LEARN, place, "picked", a)
+    project.merge_class(a, b)
+    for tab in "uvwxy":
+        cell = session.current(tab, Mode("like", a))
+        assert (cell["sought_id"], true_class(pool, cell["place"])) == (b, 1)
 
 
 def test_other_pixels_under_the_same_name_inherit_no_labels(labels, movie):
@@ -89,7 +143,7 @@ def test_new_settings_keep_the_labels_and_cut_their_cells_again(labels, movie, m
 
 def test_cells_with_other_channels_are_refused(labels, folder, movie):
     label_some(labels, [movie], 0, SourceSettings(24.0, ReadOptions(channels=("1", "2"))))
-    with pytest.raises(CellcueError, match="2 channel"), open_pool(labels, [folder]):
+    with pytest.raises(CellcueError, match="images have 2"), open_pool(labels, [folder]):
         pass
 
 
@@ -140,6 +194,16 @@ def test_train_reads_an_export_as_it_reads_the_project(labels, tmp_path, with_vi
     )
     assert sorted(direct.labels) == sorted(exported.labels) == ["=b"] * 3 + ["a"] * 3
     assert sorted(map(bytes, direct.vignettes)) == sorted(map(bytes, exported.vignettes))
+
+
+def test_an_edited_export_of_vignettes_trains_with_the_projects_pixels(folder, tmp_path):
+    labels, out = tmp_path / "crops.labels", tmp_path / "out" / "labels.csv"
+    label_some(labels, [folder], 6, SourceSettings())
+    export_labels(labels, out)
+    out.write_text(out.read_text().replace(",a,", ",c,"))
+    exported = load_cells([out])
+    assert sorted(exported.labels) == ["=b"] * 3 + ["c"] * 3
+    assert np.array_equal(exported.vignettes, load_cells([labels]).vignettes)
 
 
 def test_an_export_cannot_overwrite_a_project(labels):

@@ -12,7 +12,10 @@ from cellcue.vision.vignette_files import COLUMN_ALIASES
 
 CLASS_DEFINITIONS = "class_definition.txt"
 _NAPARI_AXES = tuple(f"axis_{index}" for index in range(5))
-_COLUMNS = ("x", "y", "frame", "position", "recording", "path", "label", "group", *_NAPARI_AXES)
+_COLUMNS = (
+    *("x", "y", "frame", "position", "recording", "path", "label", "group", "project"),
+    *_NAPARI_AXES,
+)
 _ALIASES = COLUMN_ALIASES | {"x_px": "x", "y_px": "y", "seq": "frame", "t": "frame"}
 _CELLCOGNITION_NAME = re.compile(r"(?:PL.*___)?P(?P<position>.+?)___T(?P<time>\d+)")
 
@@ -22,6 +25,7 @@ class Marker:
     """`index` counts from 0, in frames or, if `counts_planes`, in planes; None if it is not given.
 
     `recording` is None, and `position` and `group` are "", if the file does not say.
+    `project` is the label project that the point was exported from.
     """
 
     where: str
@@ -33,6 +37,7 @@ class Marker:
     position: str = ""
     group: str = ""
     counts_planes: bool = False
+    project: Path | None = None
 
 
 def read_markers(path: Path, faults: list[str]) -> list[Marker] | None:
@@ -84,6 +89,7 @@ def _row_marker(row: Row) -> Marker:
         path.parent / recording if recording else None,
         row["position"],
         row["group"],
+        project=path.parent / row["project"] if row["project"] else None,
     )
 
 

@@ -1,14 +1,26 @@
-import { $, drawCell, drawClasses, drawRecent, drawSummary, element, showError } from "./view.js";
+import { $, drawCell, drawClasses, drawRecent, drawSummary, drawTraining, element, showError } from "./view.js";
 
-const RECENT_CELLS = 10;
+const SUMMARY_PATIENCE_MS = 10_000;
 const SUMMARY_EVERY_MS = 1500;
 const SUMMARY_DELAY_MS = 100; // The next cell is painted first.
 const MODE_KEYS = { l: "learn", m: "like", x: "unlike", r: "doubted", p: "random" };
 
-// The name outlives a reload, and so does this tab's undo.
-sessionStorage.tab ??= crypto.getRandomValues(new Uint32Array(2)).join("-");
+// The name outlives a reload, and so does this tab's undo. It is in the storage only while the
+// page is away, because a duplicated tab gets a copy of that.
+const tab = sessionStorage.tab ?? crypto.getRandomValues(new Uint32Array(2)).join("-");
+delete sessionStorage.tab;
+addEventListener("pagehide", () => (sessionStorage.tab = tab));
+addEventListener("pageshow", () => delete sessionStorage.tab);
 
-const state = { mode: ["learn", 0], cell: null, classes: [], counts: {}, recent: [], outlined: true };
+const state = {
+  mode: JSON.parse(sessionStorage.mode ?? '["learn", 0]'),
+  cell: null,
+  classes: [],
+  counts: {},
+  recent: [],
+  outlined: true,
+  training: { state: "idle" },
+};
 let isBusy = false;
 let changes = 0;
 
@@ -16,7 +28,7 @@ async function post(path, body) {
   const request = {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify({ tab: sessionStorage.tab, mode: state.mode, ...body }),
+    body: JSON.stringify({ tab, mode: state.mode, ...body }),
   };
   const response = await fetch(path, request).catch(() => {
     throw new Error("cellcue-trainer has stopped, so this may not be saved. Earlier labels are: start it again.");
@@ -56,33 +68,36 @@ async function refreshSummary() {
   if (isRefreshing) return;
   isRefreshing = true;
   const asOf = changes;
-  const summary = await fetch("summary").then((response) => response.json()).catch(() => null);
+  const summary = await fetch("summary", { signal: AbortSignal.timeout(SUMMARY_PATIENCE_MS) })
+    .then((response) => response.json())
+    .catch(() => null);
   isRefreshing = false;
-  if (!summary?.classes) return;
+  $("#stopped").hidden = Boolean(summary);
+  if (!summary) {
+    if (state.training.state === "running") drawTraining({ state: "lost" });
+    return;
+  }
+  if (!summary.classes) return;
   if (asOf !== changes) return refreshSummary();
-  Object.assign(state, { classes: summary.classes, counts: summary.counts });
+  const haveChanged = JSON.stringify(summary.classes) !== JSON.stringify(state.classes);
+  Object.assign(state, { counts: summary.counts, training: summary.training });
+  // Another tab has renamed or merged a class, which the labels on this one must follow.
+  if (haveChanged) change("cell");
   drawClasses(state, actions);
   drawSummary(summary);
-}
-
-function forget(place) {
-  state.recent = state.recent.filter(({ cell }) => String(cell.place) !== String(place));
 }
 
 const actions = {
   answer(classId) {
     const { cell } = state;
     if (!cell) return;
-    change("answer", { place: cell.place, reason: cell.reason, class_id: classId }, () => {
-      forget(cell.place);
-      state.recent = [{ cell, classId: classId ?? cell.class_id }, ...state.recent].slice(0, RECENT_CELLS);
-    });
+    change("answer", { place: cell.place, reason: cell.reason, class_id: classId, seen_id: cell.class_id });
   },
-  undo: () => change("undo", {}, () => forget(state.cell.place)),
+  undo: () => change("undo"),
   revisit: (place) => change("revisit", { place }),
-  switchTo: (mode) => change("cell", { mode }, () => (state.mode = mode)),
+  switchTo: (mode) => change("cell", { mode }, () => (sessionStorage.mode = JSON.stringify((state.mode = mode)))),
   moreLike(classId) {
-    const isLabelled = state.counts[classId] || state.recent.some((answer) => answer.classId === classId);
+    const isLabelled = state.counts[classId] || state.recent.some((answer) => answer.class_id === classId);
     if (isLabelled) actions.switchTo(["like", classId]);
     else showError("Label one cell of the class first. You can click one in the field.");
   },
@@ -107,7 +122,7 @@ const actions = {
 
 function chooseMode(kind) {
   if (kind !== "like") return actions.switchTo([kind, 0]);
-  actions.moreLike(state.cell?.class_id ?? state.recent.find((answer) => answer.classId)?.classId);
+  actions.moreLike(state.cell?.class_id ?? state.recent.find((answer) => answer.class_id)?.class_id);
 }
 
 function toggleOutline() {
@@ -133,6 +148,8 @@ function commandFor(event) {
 }
 
 document.addEventListener("keydown", (event) => {
+  // A held Enter would press the focused button again and again.
+  if (event.repeat && event.key === "Enter") event.preventDefault();
   if ($("#editor").open || event.altKey) return;
   if (event.target.matches("input:not([type=checkbox])")) {
     if (event.key === "Escape") event.target.blur();
@@ -144,10 +161,14 @@ document.addEventListener("keydown", (event) => {
   if (!event.repeat) command();
 });
 
-// The second half of a double click would answer the next cell.
 document.addEventListener(
   "click",
-  (event) => event.detail > 1 && event.target.closest(".assign, #skip") && event.stopPropagation(),
+  (event) => {
+    // A clicked button would keep the focus, and Space or Enter would press it again.
+    if (event.detail > 0) event.target.closest("button")?.blur();
+    // The second half of a double click would answer the next cell.
+    if (event.detail > 1 && event.target.closest(".assign, #skip")) event.stopPropagation();
+  },
   { capture: true },
 );
 

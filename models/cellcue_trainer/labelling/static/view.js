@@ -16,8 +16,7 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-const classOf = (state, id) =>
-  state.classes.find((known) => known.id === id || known.merged.some(([other]) => other === id));
+const classOf = (state, id) => state.classes.find((known) => known.id === id);
 
 function reason(state) {
   const { cell, mode } = state;
@@ -26,12 +25,16 @@ function reason(state) {
     return mode[0] === "doubted" ? "The model doubts no more of your labels." : "No cells are left.";
   }
   if (!state.classes.length) return "Name your classes first: press n. You can add more later.";
+  if (cell.reason === "contested" && cell.class_id) {
+    return `Another tab has just labelled this ${name(cell.class_id)}. Change it, or keep it with s.`;
+  }
   if (cell.class_id) {
-    const doubt = cell.likelier_id ? `, but it looks more like ${name(cell.likelier_id)}` : "";
+    const isDoubted = cell.likelier_id && cell.likelier_id !== cell.class_id;
+    const doubt = isDoubted ? `, but it looks more like ${name(cell.likelier_id)}` : "";
     return `You labelled this ${name(cell.class_id)}${doubt}. Change it, or keep it with s.`;
   }
-  if (cell.reason === "like") return `Looking for more ${name(mode[1])}. Label misses too.`;
-  return REASONS[cell.reason];
+  if (cell.reason === "like") return `Looking for more ${name(cell.sought_id)}. Label misses too.`;
+  return REASONS[cell.reason] ?? REASONS.learn;
 }
 
 function tile(picture, caption) {
@@ -64,7 +67,7 @@ export function drawCell(state) {
   $("#cell").dataset.place = cell?.place ?? "";
   if (!cell) return;
   $("#close-up").src = state.outlined ? cell.outlined : cell.plain;
-  $("#caption").textContent = cell.caption;
+  $("#caption").textContent = $("#caption").title = cell.caption;
   $("#film").replaceChildren(...cell.film.map(({ picture, caption }) => tile(picture, caption)));
   $("#channels").replaceChildren(...cell.channels.map((picture, k) => tile(picture, `channel ${k + 1}`)));
   drawField(cell);
@@ -93,15 +96,20 @@ function classRow(known, actions) {
   return row;
 }
 
+// Kept from draw to draw: loading ten pictures again would hold up the next cell.
+let thumbnails = new Map();
+
 export function drawRecent(state, actions) {
-  const buttons = state.recent.map((answer) => {
-    const { cell, classId } = answer;
-    // Kept from draw to draw: loading ten pictures again would hold up the next cell.
-    answer.picture ??= element("img", { src: cell.plain, alt: "", decoding: "async" });
+  const earlier = thumbnails;
+  thumbnails = new Map();
+  const buttons = state.recent.map(({ place, class_id: classId }) => {
+    const [digest, x, y] = place;
+    const src = `thumbnail?${new URLSearchParams({ digest, x, y })}`;
+    thumbnails.set(src, earlier.get(src) ?? element("img", { src, alt: "", decoding: "async" }));
     const known = classOf(state, classId);
     const name = known?.name ?? "skipped";
-    const parts = [answer.picture, element("span", {}, name)];
-    const button = element("button", { title: name, onclick: () => actions.revisit(cell.place) }, ...parts);
+    const parts = [thumbnails.get(src), element("span", {}, name)];
+    const button = element("button", { title: name, onclick: () => actions.revisit(place) }, ...parts);
     button.style.borderBottomColor = known?.colour ?? "";
     return button;
   });
@@ -115,17 +123,30 @@ export function drawSummary({ labelled, skipped, progress, training }) {
     // The server's template has escaped it.
     $("#progress").innerHTML = $("#progress").dataset.drawn = progress;
   }
-  $("#training").hidden = training.state === "idle";
-  $("#train").disabled = training.state === "running";
-  const outcome = {
-    running: "Running. You can go on labelling.",
-    done: `Saved as ${training.bundle}`,
-    failed: "Training stopped:",
-  }[training.state];
-  for (const [part, text] of [["p", outcome], ["pre", training.log]]) {
-    // Left alone when unchanged, so that it can be selected and copied.
-    if ($(`#training ${part}`).textContent !== text) $(`#training ${part}`).textContent = text;
-  }
+  drawTraining(training);
+}
+
+export function drawTraining(training) {
+  const box = $("#training");
+  // Left alone when unchanged, so that its text can be selected and copied.
+  if (box.dataset.drawn === JSON.stringify(training)) return;
+  box.dataset.drawn = JSON.stringify(training);
+  const { state, stage, bundle, accuracy, warnings, error } = training;
+  const line = (className, ...parts) => element("p", { className }, ...parts);
+  const parts = {
+    idle: () => [],
+    running: () => [line("", "Running. You can go on labelling."), line("muted", stage)],
+    lost: () => [line("notice bad", "cellcue-trainer has stopped or does not answer, and no bundle was reported.")],
+    failed: () => [line("", "Training stopped:"), line("notice bad", error)],
+    done: () => [
+      line("", `Saved as ${bundle}. `, element("a", { href: "report", target: "_blank" }, "Open its report")),
+      line("", element("strong", {}, "Accuracy: "), accuracy || "not measured"),
+      ...warnings.map((warning) => line("notice", warning)),
+    ],
+  };
+  $("div", box).replaceChildren(...parts[state]());
+  box.hidden = state === "idle";
+  $("#train").disabled = state === "running";
 }
 
 export function showError(message) {

@@ -1,6 +1,6 @@
 -- No answer is ever deleted: marks are withdrawn and classes are redirected.
 
--- What was opened last. The points do not depend on it.
+-- The images of the project. The points do not depend on it.
 CREATE TABLE IF NOT EXISTS sources (
     path TEXT NOT NULL,
     relative_path TEXT NOT NULL,       -- from the project's folder
