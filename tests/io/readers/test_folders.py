@@ -132,3 +132,88 @@ def test_no_two_files_ever_share_a_place(stems):
         assert "--names" in str(error)
     else:
         assert len({place.key for place in places.values()}) == len(places) > 0
+
+
+def save_list(data, folder, listing, *depth):
+    """A different picture under each name of one of the lists of vendors' names."""
+    names = (data / "formats/names" / listing).read_text().split()
+    planes = dict(zip(names, noise(len(names), *depth), strict=True))
+    for name, plane in planes.items():
+        save(folder, name, plane)
+    assert find_recordings([folder], None) == [folder]
+    return planes
+
+
+@pytest.mark.parametrize(
+    ("listing", "channel", "positions", "last"),
+    [
+        ("metamorph-488.txt", "561", ["s1", "s2"], "w2561_s2"),
+        ("metamorph-488.txt", "1", ["s1", "s2"], "w1488_s2"),
+        ("imagexpress-guid.txt", "2", ["B02_s1", "B03_s1"], "B03_s1_w2"),
+        ("metamorph-stk.txt", "GFP", ["s1"], "s1"),
+    ],
+)
+def test_vendors_names(data, tmp_path, listing, channel, positions, last):
+    planes = save_list(data, tmp_path, listing)
+    frames, warnings = read_all(tmp_path, interval_s=1, channels=channel)
+    assert [frame.position for frame in frames] == 4 * positions and not warnings
+    expected = [plane for name, plane in planes.items() if last in name]
+    assert np.array_equal(pixels(frames, positions[-1]), expected)
+
+
+def test_harmony_planes_are_slices(data, tmp_path):
+    planes = np.reshape(list(save_list(data, tmp_path, "harmony5.txt").values()), (3, 4, 24, 32))
+    assert np.array_equal(pixels(read_all(tmp_path, interval_s=1)[0]), planes.max(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("listing", "sites", "interval_h"),
+    [("date", ["B2_1"], 6), ("elapsed-2sites", ["B2_1", "B2_2", "B3_1", "B3_2"], 1)],
+)
+def test_incucyte_gives_a_movie_a_site_with_its_times(data, tmp_path, listing, sites, interval_h):
+    planes = list(save_list(data, tmp_path, f"incucyte-{listing}.txt").values())
+    frames, warnings = read_all(tmp_path)
+    assert np.array_equal(np.concatenate([pixels(frames, site) for site in sites]), planes)
+    assert all(frame.time_s == 3600 * interval_h * frame.seq for frame in frames) and not warnings
+
+
+@pytest.mark.parametrize("z", ["max", "mean", 4])
+def test_metamorph_stacks_beside_a_channel_of_one_plane(tmp_path, z):
+    stacks, flat = noise(3, 5), noise(3) + 1
+    for t in range(3):
+        save(tmp_path, f"exp_w1GFP_t{t + 1}.stk", stacks[t])
+        save(tmp_path, f"exp_w2H2B_t{t + 1}.TIF", flat[t])
+    frames, warnings = read_all(tmp_path, interval_s=1, channels=["H2B", "GFP"], z=z)
+    projected = stacks[:, 3] if z == 4 else getattr(stacks, z)(axis=1)
+    assert np.allclose(pixels(frames), np.stack([flat, projected], axis=1)) and not warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        (lambda a, b: f"B02_f01_p0{a}_t{b}", "position or a z plane"),
+        (lambda a, b: f"dish_{a}_{3 * b + a}", "do not say whether"),
+        (lambda a, b: f"{('ctrl', 'drug')[a]}_{5 * a + b}", "do not say whether"),
+        (lambda a, b: f"{('t', 'mask')[a]}{b}", "named in several ways"),
+        (lambda a, b: f"t{b}_ch1_{7 + a}", "do not say whether"),
+    ],
+)
+def test_ambiguous_names_are_refused_with_their_cause(name, cause):
+    with pytest.raises(CellcueError, match=f"{cause}.*--names"):
+        place_files([f"{name(a, b)}.tif" for a, b in np.ndindex(2, 5)], None)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        (lambda a, b: f"c{a}_{('DAPI', 'GFP')[a]}_{b:03}", (1, 5, 2)),
+        (lambda a, b: f"t{b}_B0{a}_s1_w1", (2, 5, 1)),
+        (lambda a, b: f"exp{a}_w1488_t{b}", (2, 5, 1)),
+        (lambda a, b: f"{('Red', 'Green')[a]}_B2_1_00d0{b}h00m", (1, 5, 2)),
+        (lambda a, b: f"Pos{a}_{b}_{1000 * b + 7 * a}", (2, 5, 1)),
+        (lambda a, b: f"Pos{a}_20240309_09{b}{a}", (2, 10, 1)),
+    ],
+)
+def test_free_text_is_not_taken_for_an_axis(name, shape):
+    places = place_files([f"{name(a, b)}.tif" for a, b in np.ndindex(2, 5)], None).values()
+    assert tuple(len({place.key[axis] for place in places}) for axis in range(3)) == shape

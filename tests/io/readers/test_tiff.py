@@ -195,3 +195,11 @@ def test_a_file_that_is_no_recording_is_named(tmp_path, name, content):
 def test_frames_beyond_the_size_limit_are_refused_unread():
     with pytest.raises(CellcueError, match="limit is 16384"):
         open_recording(np.broadcast_to(0, (50_000, 50_000)))
+
+
+def test_ome_units_may_be_spelt_as_scripts_do(tmp_path):
+    units = {"PhysicalSizeXUnit": "um", "TimeIncrementUnit": "sec"}
+    metadata = {"axes": "TYX", "PhysicalSizeX": 0.5, "TimeIncrement": 2} | units
+    tifffile.imwrite(tmp_path / "a.ome.tif", noise(2), metadata=metadata)
+    last = read_all(tmp_path / "a.ome.tif")[0][-1]
+    assert (last.time_s, last.pixel_size_um) == (2, 0.5)

@@ -1,10 +1,12 @@
 """Each reader against its library's own reading of the whole file."""
 
 import shutil
+import struct
 import sys
 
 import liffile
 import nd2
+import ndstorage
 import numpy as np
 import pytest
 import tifffile
@@ -118,3 +120,72 @@ def test_a_missing_library_names_its_extra(tmp_path, monkeypatch):
     (tmp_path / "a.nd2").touch()
     with pytest.raises(CellcueError, match=r"nd2 is not installed.*formats"):
         read_all(tmp_path / "a.nd2")
+
+
+@pytest.mark.parametrize(
+    ("name", "channels", "seqs", "warning"),
+    [
+        ("cancelled.ome.zarr", (), [0, 1, 2], "Frames 3-7 are missing"),
+        ("missing-frames.nd2", 1, [0, 1], "Frame 2 is missing"),
+    ],
+)
+def test_frames_that_were_never_written_leave_a_gap(data, name, channels, seqs, warning):
+    frames, warnings = read_all(data / "formats" / name, channels=channels)
+    assert [frame.seq for frame in frames] == seqs and warning in warnings[0]
+
+
+def test_a_blank_slice_of_a_zarr_is_padding_unless_the_run_ended_there(tmp_path):
+    movie = noise(5, 3)
+    movie[0, 0] = movie[2, 2] = movie[3:] = 0
+    image = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    image.create_array("0", data=movie, chunks=(2, 3, 24, 32))
+    describe(image, 3, {"multiscales": [{"axes": list("tzyx"), "datasets": [{"path": "0"}]}]})
+    frames, warnings = read_all(tmp_path / "a.zarr", interval_s=1)
+    assert np.array_equal(pixels(frames), movie[:2].max(axis=1)) and "2-4" in warnings[0]
+
+
+@pytest.mark.parametrize("inner", ["", "Full resolution", "Full resolution/NDTiff.index"])
+def test_ndtiff_2(data, inner):
+    folder = data / "formats/ndtiff-v2"
+    frames, warnings = read_all(folder / inner, channels="FITC", interval_s=1)
+    stored = ndstorage.Dataset(str(folder))
+    expected = [stored.read_image(channel_name="FITC", time=frame.seq) for frame in frames]
+    stored.close()
+    assert np.array_equal(pixels(frames), expected) and len(frames) == 5 and not warnings
+
+
+def test_ndtiff_3_with_tiles_in_a_full_resolution_folder(tmp_path):
+    movie, full = noise(3, 2), tmp_path / "Full resolution"
+    full.mkdir()
+    written = ndstorage.NDTiffDataset(str(full), summary_metadata={}, writable=True)
+    for tile, t in np.ndindex(3, 2):
+        written.put_image({"row": tile // 2, "column": tile % 2, "time": t}, movie[tile, t], {})
+    written.finish()
+    written.close()
+    frames, warnings = read_all(tmp_path, interval_s=1)
+    assert np.array_equal(pixels(frames, "r1_c0"), movie[2]) and len(frames) == 6 and not warnings
+
+
+def test_an_ndtiff_channel_of_one_slice(data):
+    frames, warnings = read_all(data / "formats/ndtiff-one-slice-channel", channels="H2B")
+    assert len(frames) == 3 and not warnings
+
+
+def test_a_micro_manager_stack_in_several_files_under_a_name_with_brackets(data, tmp_path):
+    whole, prefix = (data / MICRO_MANAGER).read_bytes(), b"181003_multi_pos_time_course_1"
+    name = "drug [10uM]".ljust(len(prefix), "_")
+    (folder := tmp_path / name).mkdir()
+    start = struct.unpack_from("<I", whole, 12)[0] + 4
+    index = np.frombuffer(whole, "<u4", 5 * 20, start + 4).reshape(20, 5)
+    for position in (0, 1):
+        own = struct.pack("<I", 10) + index[index[:, 3] == position].tobytes()
+        part = (whole[:start] + own + whole[start + len(own) :]).replace(prefix, name.encode())
+        (folder / f"{name}_MMStack_Pos{position}.ome.tif").write_bytes(part)
+    frames, warnings = read_all(folder)
+    assert np.array_equal(pixels(frames), pixels(read_all(data / MICRO_MANAGER)[0]))
+    assert not warnings
+
+
+def test_xz_scans_are_named_as_such(data):
+    with pytest.raises(CellcueError, match="only XZ scans"):
+        read_all(data / "formats/xz-example.lif")

@@ -68,7 +68,9 @@ def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
         raise CellcueError(
             f"it has {count} channels: {listing}. Choose the nuclear one with --channel.{or_axes}"
         )
-    steps = [_find_channel(str(text), names) for text in wanted] or [0]
+    steps = [
+        _find_channel(str(text), names, stack.channel_numbers or names) for text in wanted
+    ] or [0]
     if None in steps:
         raise CellcueError(
             f"--channel {wanted[steps.index(None)]} does not name one of its channels: {listing}."
@@ -76,7 +78,7 @@ def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
     return {step: names[step] or f"channel {step + 1}" for step in steps if step is not None}
 
 
-def _find_channel(text: str, names: list[str]) -> int | None:
+def _find_channel(text: str, names: list[str], numbers: Sequence[str]) -> int | None:
     """By name; or by the number in the files' names, or from 1; or by a part of a name."""
     text = text.strip().casefold()
     folded = [name.casefold() for name in names]
@@ -84,7 +86,7 @@ def _find_channel(text: str, names: list[str]) -> int | None:
         return folded.index(text)
     if numbered := re.fullmatch(r"(?:channel|ch|c|w)? ?(\d+)", text):
         number = int(numbered[1])
-        own_numbers = [int(name) if name.isdecimal() else None for name in names]
+        own_numbers = [int(own) if own.isdecimal() else None for own in numbers]
         if number in own_numbers:
             return own_numbers.index(number)
         if number <= len(names):

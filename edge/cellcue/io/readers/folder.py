@@ -1,10 +1,12 @@
 """A folder of TIFF or PNG files, each a part of one time point."""
 
 import contextlib
+import dataclasses
+import itertools
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import imagecodecs
@@ -12,11 +14,12 @@ import numpy as np
 
 from cellcue.errors import CellcueError
 from cellcue.io.readers.arrays import array_stack
-from cellcue.io.readers.names import Place, natural_key, place_files
+from cellcue.io.readers.names import natural_key, place_files
+from cellcue.io.readers.places import Place
 from cellcue.io.readers.stack import Index, MissingPlaneError, Source, Stack, check_plane_shape
 from cellcue.io.readers.tiff import open_tiff
 
-PLANE_SUFFIXES = (".tif", ".tiff", ".png")
+PLANE_SUFFIXES = (".tif", ".tiff", ".png", ".stk")
 MAX_FILES = 1_000_000
 
 # Numbers sparser than this are clock readings, not a count of frames with gaps in it.
@@ -67,10 +70,10 @@ def open_folder(folder: Path, paths: Sequence[Path], template: str | None) -> So
     by_position: dict[str, dict[str, Place]] = defaultdict(dict)
     for name, place in places.items():
         by_position[place.position.casefold()][name] = place
-    layout = usual_layout([folder / name for name in places])
-    all_times = _time_steps(place.time for place in places.values())
+    layouts = _channel_layouts(folder, places)
+    all_times = _time_steps(places.values())
     stacks = [
-        _position_stack(folder, by_position[position], layout, all_times)
+        _position_stack(folder, by_position[position], layouts, all_times)
         for position in sorted(by_position, key=natural_key)
     ]
     warnings = []
@@ -80,31 +83,50 @@ def open_folder(folder: Path, paths: Sequence[Path], template: str | None) -> So
     return Source(f"folder of {len(places)} files", stacks, warnings)
 
 
-def _time_steps(numbers: Iterable[int]) -> Sequence[int]:
+def _channel_layouts(folder: Path, places: dict[str, Place]) -> dict[str, Stack]:
+    """Channels may differ: MetaMorph saves a z stack of one beside a single plane of another."""
+    paths: dict[str, list[Path]] = defaultdict(list)
+    for name, place in places.items():
+        paths[place.channel.casefold()].append(folder / name)
+    layouts = {channel: usual_layout(own) for channel, own in paths.items()}
+    for channel, layout in layouts.items():
+        if paths[channel][0].suffix.lower() == ".stk" and layout.axes not in ("", "S", "T"):
+            layouts[channel] = dataclasses.replace(layout, axes="Z" + layout.axes[1:])
+    return layouts
+
+
+def _time_steps(places: Collection[Place]) -> Sequence[int]:
     """Every number that a frame should have, so that a gap among the files stays a gap."""
-    present = sorted(set(numbers))
-    step = math.gcd(*(number - present[0] for number in present)) or 1
-    is_count = (present[-1] - present[0]) // step < _MAX_STEPS_A_FILE * len(present)
+    present = sorted({place.time for place in places})
+    gaps = [later - earlier for earlier, later in itertools.pairwise(present)] or [1]
+    step = math.gcd(*gaps)
+    is_even = step == min(gaps) or not any(place.is_clock for place in places)
+    is_count = is_even and sum(gaps) // step < _MAX_STEPS_A_FILE * len(present)
     return range(present[0], present[-1] + 1, step) if is_count else present
 
 
 def _position_stack(
-    folder: Path, places: dict[str, Place], layout: Stack, all_times: Sequence[int]
+    folder: Path, places: dict[str, Place], layouts: dict[str, Stack], all_times: Sequence[int]
 ) -> Stack:
     own_times = {place.time for place in places.values()}
-    times = all_times if 2 * len(own_times) > len(all_times) else _time_steps(own_times)
-    spelling = {place.channel.casefold(): place.channel for place in places.values()}
+    first = next(iter(places.values()))
+    shares_times = 2 * len(own_times) > len(all_times) and not first.is_clock
+    times = all_times if shares_times else _time_steps(places.values())
+    spelling = {p.channel.casefold(): p.dye or p.channel for p in places.values()}
     channels = sorted(spelling, key=natural_key)
+    layout = max((layouts[channel] for channel in channels), key=lambda one: math.prod(one.sizes))
     slices = sorted({place.z for place in places.values()})
     name_at = {place.key[1:]: name for name, place in places.items()}
-    first = next(iter(places.values()))
+    is_named = len(channels) > 1 or first.dye
 
     def read(index: Index) -> np.ndarray:
-        name = name_at.get((times[index[0]], channels[index[1]], slices[index[2]]))
-        if name is None:
+        channel, inner = channels[index[1]], index[3:]
+        name = name_at.get((times[index[0]], channel, slices[index[2]]))
+        is_flat = not layouts[channel].sizes
+        if name is None or (is_flat and any(inner)):
             raise MissingPlaneError
         try:
-            return _read_plane(folder / name, index[3:], layout)
+            return _read_plane(folder / name, () if is_flat else inner, layouts[channel])
         except Exception as error:
             raise OSError(f"{name}: {error}") from error
 
@@ -114,9 +136,11 @@ def _position_stack(
         plane_shape=layout.plane_shape,
         read=read,
         positions=[first.position] if first.position else [],
-        channels=[spelling[name] for name in channels] if len(channels) > 1 else layout.channels,
+        channels=[spelling[name] for name in channels] if is_named else layout.channels,
+        channel_numbers=channels if is_named else (),
         interval_s=layout.interval_s,
         pixel_size_um=layout.pixel_size_um,
+        time_s_at=lambda index: times[index[0]] if first.is_clock else None,
     )
 
 

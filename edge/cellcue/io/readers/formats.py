@@ -25,7 +25,7 @@ from cellcue.io.readers.zeiss import open_czi
 
 _VENDOR_READERS = {".nd2": open_nd2, ".czi": open_czi, ".lif": open_lif}
 _FILE_READERS = {
-    **dict.fromkeys((*PLANE_SUFFIXES, ".btf", ".tf8", ".stk", ".lsm"), open_picture),
+    **dict.fromkeys((*PLANE_SUFFIXES, ".btf", ".tf8", ".lsm"), open_picture),
     **_VENDOR_READERS,
 }
 _FORMATS = "TIFF, PNG, ND2, CZI and LIF files, NDTiff, OME-Zarr and folders of TIFF or PNG planes"
@@ -90,7 +90,7 @@ def _recordings_inside(folder: Path, template: str | None) -> list[Path]:
     for path in visible_entries(folder):
         if not path.is_dir():
             found += [path] if path.suffix.lower() in _FILE_READERS else []
-        elif path.name == "masks" and (folder / "replay.json").exists():
+        elif path.name in ("masks", "tracks") and (folder / "replay.json").exists():
             continue  # An earlier replay's.
         elif _is_recording(path, template):
             found.append(path)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cellcue.errors import import_extra
+from cellcue.errors import CellcueError, import_extra
 from cellcue.io.readers.stack import Index, Source, Stack, micrometres, point, step_along
 
 # The steps of an emission or excitation sweep are channels; a mosaic's tiles are positions.
@@ -16,8 +16,24 @@ _AXIS_OF = {"\N{GREEK SMALL LETTER LAMDA}": "C", "\N{GREEK CAPITAL LETTER LAMDA}
 
 def open_lif(path: Path, resources: contextlib.ExitStack) -> Source:
     file = resources.enter_context(import_extra("liffile", "formats").LifFile(path))
-    images = [i for i in file.images if not i.is_flim and {"Y", "X"} <= set(i.dims[-3:])]
-    return Source("LIF", [_image_stack(image) for image in images])
+    images, others = [], []
+    for image in file.images:
+        if (scan := _scan_kind(image)) == "XY":
+            images.append(image)
+        else:
+            others.append((scan, image.path))
+    kinds = " and ".join(dict.fromkeys(scan for scan, _ in others))
+    if others and not images:
+        raise CellcueError(f"it holds only {kinds} scans, and cellcue reads XY images.")
+    left_out = f"Left out, as {kinds} scans: {', '.join(name for _, name in others)}."
+    return Source("LIF", [_image_stack(image) for image in images], [left_out] if others else [])
+
+
+def _scan_kind(image: Any) -> str:
+    """The axes of one stored plane, such as `XY` or `XZ`."""
+    if image.is_flim:
+        return "FLIM"
+    return "".join(sorted([name for name in image.dims if name != "S"][-2:], key="XYZ".find))
 
 
 def _image_stack(image: Any) -> Stack:

@@ -30,14 +30,3 @@ def with_plane_tags(stack: Stack, read_tags: Callable[[Index], Mapping[str, Any]
         time_s_at=lambda index: seconds(tags_at(index).get("ElapsedTime-ms"), "ms"),
         stage_um_at=stage_um_at,
     )
-
-
-def with_summary(stack: Stack, summary: Mapping[str, Any]) -> Stack:
-    """Take names and the planned interval from a stack's summary, of version 1.4 or 2."""
-    listed = summary.get("StagePositions") or summary.get("InitialPositionList") or []
-    return dataclasses.replace(
-        stack,
-        positions=[str(entry.get("Label", entry.get("label", ""))) for entry in listed],
-        channels=[str(name) for name in summary.get("ChNames", [])],
-        interval_s=seconds(summary.get("Interval_ms", summary.get("WaitInterval")), "ms"),
-    )

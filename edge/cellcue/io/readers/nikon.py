@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from cellcue.errors import import_extra
-from cellcue.io.readers.stack import Index, Source, Stack, plane_of, split_axes
+from cellcue.io.readers.stack import Index, MissingPlaneError, Source, Stack, plane_of, split_axes
 
 
 def open_nd2(path: Path, resources: contextlib.ExitStack) -> Source:
@@ -25,8 +25,10 @@ def open_nd2(path: Path, resources: contextlib.ExitStack) -> Source:
 
     def read(index: Index) -> np.ndarray:
         frame = file.read_frame(frame_number(index)).reshape(frame_shape)
-        # A copy, because the frame is a view of a file that will be closed.
-        return plane_of(frame, frame_axes, index[loop_count:]).copy()
+        plane = plane_of(frame, frame_axes, index[loop_count:])
+        if not (plane[0].any() or frame.any()):  # The library fills in zeros for a lost frame.
+            raise MissingPlaneError
+        return plane.copy()  # The frame is a view of a file that will be closed.
 
     def notes(index: Index) -> Any:
         with contextlib.suppress(Exception):  # Old and interrupted files have none.

@@ -1,4 +1,7 @@
-"""The metadata of an OME-TIFF."""
+"""The metadata of an OME-TIFF.
+
+It is read leniently: ome-types refuses a whole file for a unit spelt `um`, as scripts often do.
+"""
 
 import dataclasses
 from collections.abc import Sequence

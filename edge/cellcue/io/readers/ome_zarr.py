@@ -1,13 +1,18 @@
 """OME-Zarr 0.4 and 0.5: an image, a plate, a well, or the series that bioformats2raw writes."""
 
+import functools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from cellcue.errors import CellcueError, import_extra
 from cellcue.io.readers.names import natural_key
 from cellcue.io.readers.stack import (
+    Index,
+    MissingPlaneError,
     Source,
     Stack,
     micrometres,
@@ -75,10 +80,40 @@ def _image_stack(group: Any, metadata: Any, name: str) -> Stack:
 
     return Stack(
         *split_axes(axes, array.shape),
-        read=lambda index: plane_of(array, axes, index),
+        read=_plane_reader(array, axes),
         positions=[name] if name else [],
         channels=[c.get("label", "") for c in metadata.get("omero", {}).get("channels", [])],
         interval_s=seconds(scale("T"), units.get("T", "")),
         pixel_size_um=micrometres(scale("X"), units["X"]),
         stage_um_at=lambda index: point(origin_um("X"), origin_um("Y")),
     )
+
+
+def _plane_reader(array: Any, axes: str) -> Callable[[Index], np.ndarray]:
+    """Zarr gives its fill value for what was never written, as after a cancelled run."""
+    letters, sizes, _ = split_axes(axes, array.shape)
+    fill = np.array(array.fill_value or 0, array.dtype)
+
+    def is_blank(plane: np.ndarray) -> bool:
+        return all(np.array_equal(row, np.full_like(row, fill), equal_nan=True) for row in plane)
+
+    @functools.lru_cache(maxsize=2)
+    def frame_is_blank(start: Index) -> bool:
+        spans = [size if axis in "CZ" else 1 for axis, size in zip(letters, sizes, strict=True)]
+        indices = (tuple(np.add(start, step).tolist()) for step in np.ndindex(*spans))
+        return all(is_blank(plane_of(array, axes, index)) for index in indices)
+
+    def was_never_written(index: Index) -> bool:
+        """A blank slice may be padding, unless its frame is blank or is the last one begun."""
+        start = tuple(0 if a in "CZ" else k for a, k in zip(letters, index, strict=True))
+        following = tuple(k + (a == "T") for a, k in zip(letters, start, strict=True))
+        has_next = all(np.less(following, sizes))
+        return frame_is_blank(start) or (has_next and frame_is_blank(following))
+
+    def read(index: Index) -> np.ndarray:
+        plane = plane_of(array, axes, index)
+        if is_blank(plane) and was_never_written(index):
+            raise MissingPlaneError
+        return plane
+
+    return read

@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,9 +11,11 @@ from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError
 from cellcue.io.readers.axes import choose_channels, size_along
 from cellcue.io.readers.options import ReadOptions
-from cellcue.io.readers.stack import Index, Stack
+from cellcue.io.readers.stack import Index, MissingPlaneError, Stack
 
 MAX_FRAMES = 10_000_000
+
+Note = TypeVar("Note")
 
 
 class Position:
@@ -30,6 +33,7 @@ class Position:
         self._options = options
         self._needs_times = needs_times
         self._slices = self._choose_slices()
+        self._slices_of_channel: dict[int, Sequence[int]] = {}
         if not 0 < self.frame_count <= MAX_FRAMES:
             raise CellcueError(f"it has {self.frame_count:,} frames, not 1 to {MAX_FRAMES:,}.")
 
@@ -53,7 +57,7 @@ class Position:
 
     def frame(self, seq: int) -> Frame:
         planes = [self._flattened(seq, channel) for channel in self.channels]
-        stage_um = self.stack.stage_um_at(self._first_index(seq))
+        stage_um = self._noted(self.stack.stage_um_at, seq)
         return Frame(
             self.name,
             seq,
@@ -68,21 +72,51 @@ class Position:
         steps = {"P": self._step, "T": seq, "C": channel, "Z": z, "S": sample}
         return tuple(steps[axis] for axis in self.stack.axes)
 
-    def _first_index(self, seq: int) -> Index:
-        return self._index(seq, next(iter(self.channels)), self._slices[0], 0)
+    def _noted(self, note_at: Callable[[Index], Note | None], seq: int) -> Note | None:
+        """What the metadata says of the first plane of a frame that it says anything of."""
+        depth, channel = size_along(self.stack, "Z"), next(iter(self.channels))
+        slices = (self._slices[0], *range(depth if depth > 1 else 0))
+        notes = (note_at(self._index(seq, channel, z, 0)) for z in slices)
+        return next((note for note in notes if note is not None), None)
 
     def _flattened(self, seq: int, channel: int) -> np.ndarray:
-        """Projected slice by slice, so that a deep stack is never in memory at once."""
+        try:
+            return self._projected(seq, channel, self._slices_of_channel.get(channel, self._slices))
+        except MissingPlaneError:
+            if channel in self._slices_of_channel or size_along(self.stack, "Z") == 1:
+                raise
+        self._slices_of_channel[channel] = self._acquired_slices(channel)
+        return self._flattened(seq, channel)
+
+    def _acquired_slices(self, channel: int) -> Sequence[int]:
+        """A slice that no time point has is not lost: one channel may be spared the z stack."""
+        acquired = [
+            z
+            for z in range(size_along(self.stack, "Z"))
+            if any(self._has_plane(seq, channel, z) for seq in range(self.frame_count))
+        ]
+        wanted = [z for z in acquired if z in self._slices or len(acquired) == 1]
+        return wanted or self._slices
+
+    def _has_plane(self, seq: int, channel: int, z: int) -> bool:
+        try:
+            self.stack.read(self._index(seq, channel, z, 0))
+        except Exception as error:  # A damaged plane is reported when its frame is read.
+            return not isinstance(error, MissingPlaneError)
+        return True
+
+    def _projected(self, seq: int, channel: int, slices: Sequence[int]) -> np.ndarray:
+        """Slice by slice, so that a deep stack is never in memory at once."""
         samples = range(min(size_along(self.stack, "S"), 3))
-        steps = list(itertools.product(self._slices, samples))
+        steps = list(itertools.product(slices, samples))
         planes = (self.stack.read(self._index(seq, channel, *step)) for step in steps)
-        if self._options.z == "mean" and len(self._slices) > 1:
+        if self._options.z == "mean" and len(slices) > 1:
             total = functools.reduce(np.add, (plane.astype(np.float64) for plane in planes))
             return (total / len(steps)).astype(np.float32)
         return functools.reduce(np.maximum, planes)
 
     def _stamped_times_s(self) -> np.ndarray | None:
-        stamps = (self.stack.time_s_at(self._first_index(seq)) for seq in range(self.frame_count))
+        stamps = (self._noted(self.stack.time_s_at, seq) for seq in range(self.frame_count))
         times_s = np.array([np.nan if stamp is None else stamp for stamp in stamps])
         known = np.flatnonzero(np.isfinite(times_s))
         if len(known) < 2 or (np.diff(times_s[known]) <= 0).any():

@@ -7,14 +7,14 @@ import json
 import logging
 import math
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tifffile
 
-from cellcue.io.readers import micromanager, ome
+from cellcue.io.readers import mm_stack, ome
 from cellcue.io.readers.stack import (
     Index,
     MissingPlaneError,
@@ -36,11 +36,10 @@ PageReader = Callable[[int], np.ndarray]
 
 def open_tiff(path: Path, resources: contextlib.ExitStack) -> Source:
     tiff = resources.enter_context(tifffile.TiffFile(path))
+    if mm_stack.is_indexed(tiff):
+        return mm_stack.open_mm_stack(path, tiff)
     series = _readable_series(tiff)
-    kind = series[0].kind if series else None
-    if kind == "mmstack":
-        return Source("Micro-Manager stack", [_micromanager_stack(tiff, series[0])])
-    if kind == "ome":
+    if series and series[0].kind == "ome":
         stacks = [_series_stack(one) for one in series]
         return Source("OME-TIFF", ome.with_ome_metadata(stacks, tiff.ome_metadata or ""))
     warnings = []
@@ -61,12 +60,8 @@ def open_tiff(path: Path, resources: contextlib.ExitStack) -> Source:
 def companions(path: Path) -> set[Path]:
     """The files of the same recording, when Micro-Manager or OME has spread it over several."""
     with contextlib.suppress(Exception), tifffile.TiffFile(path) as tiff:
-        prefix, mark, _ = path.name.partition("_MMStack")
-        if mark and tiff.is_mmstack:
-            summary = (tiff.micromanager_metadata or {})["Summary"]
-            if summary.get("Prefix", prefix) != prefix:  # tifffile does not join renamed files.
-                return {path}
-            return {p for p in path.parent.iterdir() if p.name.startswith(prefix + mark)} | {path}
+        if "_MMStack" in path.name and tiff.is_mmstack:
+            return set(mm_stack.stack_files(path, tiff))
         if tiff.is_ome:
             linked = {path.parent / name for name in ome.linked_files(tiff.ome_metadata or "")}
             return linked if path in linked else {path}
@@ -121,23 +116,12 @@ def _joined_stack(series: list[tifffile.TiffPageSeries]) -> Stack:
     )
 
 
-@contextlib.contextmanager
-def _opened(page: Any) -> Iterator[Any]:
-    """tifffile closes the other files of a recording once it has indexed them."""
+def _decode(page: Any) -> np.ndarray:
     if page is None:
         raise MissingPlaneError
     if not any(page.dataoffsets):  # tifffile would make up pixels for it.
         raise EOFError("the file ends before it")
-    file = page.parent.filehandle
-    with contextlib.ExitStack() as reopened:
-        if file.closed:
-            file.open()
-            reopened.callback(file.close)
-        yield page
-
-
-def _decode(page: Any) -> np.ndarray:
-    with _opened(page):
+    with mm_stack.reopened(page.parent):
         return page.asarray(maxworkers=1)
 
 
@@ -200,15 +184,3 @@ def _with_imagej_metadata(stack: Stack, tiff: tifffile.TiffFile) -> Stack:
         pixel_size_um=micrometres(1 / pixels_a_unit, unit) if pixels_a_unit else None,
         time_may_be_misnamed=True,
     )
-
-
-def _micromanager_stack(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Stack:
-    stack = _series_stack(series)
-    leading = series.ndim - series.keyframe.ndim
-
-    def read_tags(index: Index) -> dict[str, Any]:
-        with _opened(series[_flat(index[:leading], series.shape[:leading])]) as page:
-            return page.aspage().tags["MicroManagerMetadata"].value
-
-    summary = (tiff.micromanager_metadata or {}).get("Summary", {})
-    return micromanager.with_summary(micromanager.with_plane_tags(stack, read_tags), summary)
