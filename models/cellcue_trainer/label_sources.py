@@ -127,7 +127,7 @@ def _add_project(cells: ProjectCells, path: Path, parts: list[_Images]) -> None:
 
 
 def _add_files(source: Path, part: _Images, faults: list[str], warnings: list[str]) -> None:
-    files = vignette_files.list_vignettes(source)
+    files = vignette_files.list_vignettes(source, warnings.append)
     if not any(file.label for file in files):
         raise CellcueError(
             f"{source} has no labels: give a folder with one sub-folder a class, "

@@ -116,3 +116,9 @@ def test_real_cellcognition_markers_are_read(data):
     assert (first.label, first.x_px, first.y_px, first.index) == ("Shape3", 319, 700, 82)
     assert first.position == "00252_01" and not faults
     assert len(others) + 1 == path.read_text().count("<Marker>")
+
+
+def test_cellcognitions_masks_are_not_cells(data):
+    cells = load_cells([data / "formats/cellcognition-samples"], diameter_px=40)
+    assert len(cells) == 24 and not any("msk" in name for name in cells.names)
+    assert "left out: 24" in cells.warnings[0]

@@ -74,3 +74,10 @@ def test_images_of_any_size_are_centred_and_not_stretched():
     first, second = fit_images([small, large], 32)
     assert np.array_equal(first, second)
     assert (first[0, 14:18, 14:18] == 9).all() and (first == 9).sum() == 16
+
+
+def test_a_mask_is_left_out_only_beside_its_image(tmp_path, capsys):
+    for name in ("a.tif", "a_cp_masks.png", "b_img.png", "b_MSK.png", "c_mask.tif"):
+        (tmp_path / name).touch()
+    assert [file.name for file in list_vignettes(tmp_path)] == ["a.tif", "b_img.png", "c_mask.tif"]
+    assert "left out: 2" in capsys.readouterr().err

@@ -1,6 +1,8 @@
 """Vignette files with or without labels: a folder with one sub-folder a class, or a CSV file."""
 
 import os
+import re
+import sys
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,6 +29,9 @@ _DECODERS: dict[str, Callable[[bytes], np.ndarray]] = {
     ".jpeg": imagecodecs.jpeg_decode,
     ".bmp": imagecodecs.bmp_decode,
 }
+# As CellCognition, Cellpose and most scripts name an image and its mask.
+_IMAGE_ENDING = re.compile(r"[_\-. ]+(?:img|image|raw)$")
+_MASK_ENDING = re.compile(r"[_\-. ]+(?:msk|(?:cp_)?masks?|seg|labels?)$")
 IMAGE_SUFFIXES = (*_TIFF_SUFFIXES, *_DECODERS)
 COLUMN_ALIASES = {"file": "path", "filename": "path", "file name": "path", "class": "label"}
 
@@ -50,10 +55,17 @@ def tidy_class_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-def list_vignettes(source: Path) -> list[VignetteFile]:
-    """The rows of a CSV file in their order, or the images of a folder in order of name."""
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
+
+
+def list_vignettes(source: Path, warn: Callable[[str], object] = _warn) -> list[VignetteFile]:
+    """The rows of a CSV file in their order, or the images of a folder in order of name.
+
+    A mask that lies beside its image in a folder is left out, and `warn` is told.
+    """
     if source.is_dir():
-        files = _list_folder(source)
+        files = _without_masks(_list_folder(source), warn)
     elif source.suffix.lower() in IMAGE_SUFFIXES:
         files = [VignetteFile(source, source.name)]
     else:
@@ -158,6 +170,19 @@ def _list_folder(folder: Path) -> list[VignetteFile]:
             label = parts[0].strip() if len(parts) > 1 else ""
             files.append(VignetteFile(path, "/".join(parts), label, group_of.get(path, "")))
     return files
+
+
+def _without_masks(files: list[VignetteFile], warn: Callable[[str], object]) -> list[VignetteFile]:
+    stems = [file.name.rpartition(".")[0].casefold() for file in files]
+    images = {_IMAGE_ENDING.sub("", stem) for stem in stems}
+    masks = {
+        file.name
+        for file, stem in zip(files, stems, strict=True)
+        if (ending := _MASK_ENDING.search(stem)) and stem[: ending.start()] in images
+    }
+    if masks:
+        warn(f"Masks beside their images were left out: {len(masks)}, such as {min(masks)}.")
+    return [file for file in files if file.name not in masks]
 
 
 def _read_tiff(path: Path) -> np.ndarray:
