@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.figures import Figure, data_folder, median_seconds
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.replay import ReadOptions, open_recording
-from cellcue.rules.schema import DEFAULT_RULES
+from cellcue.rules.schema import event_rule
 from cellcue_bridge.virtual import VirtualController
 
 IDLE_S = 10.0
@@ -65,7 +65,7 @@ def measure() -> Iterator[Figure]:
             yield Figure("of which between the daemon's two sockets", inside_ms, "ms")
 
             # The movie came faster than the controller can pulse; by the deadline all is over.
-            time.sleep(DEFAULT_RULES[0].deadline_s)
+            time.sleep(event_rule("anaphase_onset").deadline_s)
             before_s = cpu_seconds(daemon)
             time.sleep(IDLE_S)
             share = 100 * (cpu_seconds(daemon) - before_s) / IDLE_S

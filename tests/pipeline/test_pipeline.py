@@ -48,11 +48,12 @@ def test_a_sender_that_restarts_in_mid_anaphase_gets_no_second_trigger(clock_res
     assert len(triggers(map(pipeline.process, again))) == 1
 
 
-def test_a_straggler_from_an_ended_run_is_dropped():
-    pipeline = new_pipeline()
-    divide(pipeline, run="first")
-    divide(pipeline, run="second")
-    assert "has ended" in divide(pipeline, run="first").reason
+def test_a_stray_frame_costs_a_run_neither_its_tracks_nor_its_counts():
+    pipeline = new_pipeline(rules=ONCE_A_RUN)
+    pipeline.process(Frame("A1", 0, 0.0, BEFORE, "night"))
+    pipeline.process(Frame("A1", 0, 0.0, BEFORE, "snap"))
+    assert pipeline.process(Frame("A1", 1, 1800.0, AFTER, "night")).triggers
+    assert [t.held_back for t in divide(pipeline, "B2", run="night").held_back] == ["max_per_run"]
 
 
 def test_new_frame_size_ends_the_tracks_without_reusing_ids():

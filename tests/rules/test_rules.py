@@ -1,49 +1,22 @@
-from collections import Counter
-
-import numpy as np
 import pytest
 
 from cellcue.config import PipelineSettings
-from cellcue.core.frame import Frame
-from cellcue.core.results import Cells
 from cellcue.errors import CellcueError
 from cellcue.io.toml import check, read_toml
-from cellcue.rules.firing import PositionRules
 from cellcue.rules.schema import Rule
-from cellcue.tracking.records import ONSET
-from cellcue.tracking.tracker import Step
+from tests.rules.field import Field, cell
 from tests.scenes import new_pipeline
 
-CLASSES = ("interphase", "metaphase", "anaphase")
 
-
-def fire(histories, hold=None, **rule):
-    """Run one rule over cells with one letter of class a minute, in capitals if it is surer.
-
-    Cell `k` has track `k + 1` and stands at x = 10 + 40 k.
-    """
-    rules, position, decisions = (Rule(name="r", **rule),), PositionRules(Counter()), []
-    rows = np.arange(len(histories))
+def fire(histories, hold=lambda seq: None, gate=None, **rule):
+    """Run one rule over cells with one letter of class a minute; `|` is a cut metaphase."""
+    field, decisions = Field(Rule(name="r", **rule)), []
     for seq, letters in enumerate(zip(*histories, strict=True)):
-        chances = np.zeros((len(rows), 3))
-        for row, letter in enumerate(letters):
-            sure = 0.95 if letter.isupper() else 0.7
-            chances[row] = (1 - sure) / 2
-            chances[row, "ima".index(letter.lower())] = sure
-        cells = Cells(
-            CLASSES,
-            rows + 1,
-            rows * 0,
-            10.0 + 40 * rows,
-            50.0 + 0 * rows,
-            rows,
-            rows,
-            chances,
-            rows < 0,
-        )
-        step = Step(cells, rows if seq else rows * 0 - 1, np.zeros(0, ONSET), 20.0, (0.0, 0.0))
-        frame = Frame("A1", seq, 60.0 * seq, np.zeros((100, 200)))
-        decisions += position.fire(rules, step, [], frame, None, hold and hold(seq))
+        cells = [
+            cell(track, letter=letter.replace("|", "m"), on_edge=letter == "|")
+            for track, letter in enumerate(letters, 1)
+        ]
+        decisions += field.see(60.0 * seq, cells=cells, hold=hold(seq), gate=gate)
     return [(t.seq, t.track, t.held_back) if t.held_back else (t.seq, t.track) for t in decisions]
 
 
@@ -97,6 +70,43 @@ def test_a_held_trigger_never_fires_late_and_uses_no_cap():
     assert decisions == [(0, 1, "disarmed"), (2, 2)]
 
 
+@pytest.mark.parametrize(
+    "limit",
+    [{"max_per_run": 1}, {"max_per_position": 1}, {"max_per_frame": 1}, {"cooldown_s": 900}],
+)
+def test_a_vetoed_trigger_uses_no_cap_and_starts_no_cooldown(limit):
+    def gate(trigger):
+        return "stale" if trigger.track == 1 else None
+
+    assert fire(["M", "m"], gate=gate, enter="metaphase", **limit) == [(0, 1, "stale"), (0, 2)]
+
+
+@pytest.mark.parametrize(
+    ("rule", "seq"),
+    [
+        ({"enter": "metaphase"}, 2),
+        ({"stay": "metaphase", "for_s": 60}, 3),
+        ({"count": "metaphase", "at_least": 1}, 2),
+    ],
+)
+def test_a_cut_nucleus_is_no_candidate_until_it_is_whole(rule, seq):
+    assert fire(["||mm", "||||"], **rule) == [(seq, 1)]
+
+
+def test_rules_survive_being_stored():
+    rules = [
+        {"name": "a", "enter": "metaphase", "after": "interphase", "pin": 9},
+        {"name": "b", "measure": "mean_2", "below": 0},
+    ]
+    for settings in (PipelineSettings(rules=rules), PipelineSettings(rules=[]), PipelineSettings()):
+        assert PipelineSettings(**settings.model_dump(mode="json")) == settings
+
+
+def test_only_without_rules_does_the_bundles_own_event_fire():
+    assert [rule.name for rule in PipelineSettings().rules_for(["budding"])] == ["budding"]
+    assert PipelineSettings(rules=[]).rules_for(["budding"]) == ()
+
+
 def settings_from(tmp_path, text):
     path = tmp_path / "rules.toml"
     path.write_bytes(text.encode())
@@ -113,7 +123,10 @@ def test_toml_as_a_windows_editor_saves_it(tmp_path):
     ("body", "message"),
     [
         ('enter = "metaphase"\ncooldwn_s = 3', "Did you mean 'cooldown_s'"),
-        ('event = "anaphase_onest"', "Did you mean 'anaphase_onset'"),
+        ('measure = "maen_gfp"\nabove = 1', "Did you mean 'mean_gfp'"),
+        ('measure = "mean_gfp"', "measure needs one of: above"),
+        ('measure = "mean_gfp"\nfalls_by = 0.5', "falls_by: .* greater than 1"),
+        ('measure = "mean_gfp"\nabove = 1\nenter = "metaphase"', "class as in_class"),
         ("", "exactly one of"),
         ('stay = "metaphase"', "stay needs for_s"),
         ('count = "metaphase"\nat_least = 2\nafter = "x"', "after goes with enter"),
@@ -126,6 +139,15 @@ def test_mistakes_are_named(tmp_path, body, message):
         settings_from(tmp_path, f'[[rules]]\nname = "r"\n{body}')
 
 
-def test_a_misspelt_class_stops_start_up():
-    with pytest.raises(CellcueError, match="Did you mean 'metaphase'"):
-        new_pipeline(rules=[Rule(name="arm", enter="metafase")])
+@pytest.mark.parametrize(
+    ("condition", "meant"),
+    [
+        ({"enter": "metafase"}, "metaphase"),
+        ({"event": "anaphase_onest"}, "anaphase_onset"),
+        ({"measure": "mean_gemnin", "above": 1}, "mean_geminin"),
+        ({"measure": "mean_2", "above": 1, "in_class": "metafase"}, "metaphase"),
+    ],
+)
+def test_a_misspelt_name_stops_start_up(condition, meant):
+    with pytest.raises(CellcueError, match=f"Did you mean '{meant}'"):
+        new_pipeline(rules=[Rule(name="r", **condition)], channels=["H2B", "geminin"])

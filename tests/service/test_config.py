@@ -37,6 +37,7 @@ def test_an_option_overrides_its_key(tmp_path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
+        *((blank, "is empty") for blank in ("", "\n", "\0" * 512, "\ufeff\r\n")),
         ("dryrun = true", "Did you mean 'dry_run'"),
         ('frames = "jetson"', "not an address"),
         ('allow = "microscope-pc"', "not an IP address"),

@@ -11,6 +11,7 @@ import numpy as np
 from cellcue.core.frame import Frame
 from cellcue.core.results import FrameResult, Trigger
 from cellcue.journal import read_journal
+from cellcue.rules.schema import Rule
 from cellcue.service.backlog import Backlog
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Dispatcher
@@ -22,12 +23,18 @@ from cellcue_bridge.virtual import VirtualController
 from tests.service.support import PATIENCE_S, eventually
 
 TRIGGER = Trigger("anaphase_onset", "A1", 3, 90.0, 7, 5.0, 6.0, 0.9, "sisters_apart")
-RESULT = FrameResult("A1", 3, 90.0, triggers=(TRIGGER,), diameter_px=22.0)
-RULES = tuple(rule.model_copy(update={"deadline_s": 600.0}) for rule in ServeConfig().rules)
+RULES = (Rule(name="anaphase_onset", event="anaphase_onset", deadline_s=600),)
 
 
 def arrival():
     return Arrival(Frame("A1", 3, 90.0, np.zeros((8, 8), np.uint8)), time.monotonic())
+
+
+def offer(dispatcher, trigger=TRIGGER):
+    def decide(gate):
+        return FrameResult("A1", 3, 90.0, triggers=() if gate(trigger) else (trigger,))
+
+    return dispatcher.dispatch(arrival(), RULES, decide)
 
 
 def test_a_disarm_stops_the_frame_in_work_and_what_waits_for_a_busy_controller(tmp_path):
@@ -41,14 +48,13 @@ def test_a_disarm_stops_the_frame_in_work_and_what_waits_for_a_busy_controller(t
         controller.set_busy(True)
         eventually(lambda: link.state.busy)
         dispatcher = Dispatcher(ledger, link, armed=True)
-        (waiting,) = dispatcher.dispatch(arrival(), RESULT, RULES).fired_ids
+        (waiting,) = offer(dispatcher).fired_ids
         assert dispatcher.hold(arrival(), RULES) is None
         dispatcher.set_armed(False)
-        assert dispatcher.dispatch(arrival(), RESULT, RULES).vetoes == ["disarmed"]
+        assert offer(dispatcher).vetoes == ["disarmed"]
         controller.set_busy(False)
         dispatcher.set_armed(True)
-        later = replace(RESULT, triggers=(replace(TRIGGER, seq=4),))
-        fired_ids = dispatcher.dispatch(arrival(), later, RULES).fired_ids
+        fired_ids = offer(dispatcher, replace(TRIGGER, seq=4)).fired_ids
         assert controller.wait_for_pulses(1, PATIENCE_S)
     assert [pulse.id for pulse in controller.pulses] == fired_ids
     assert outcomes[0][0] == waiting and "disarmed" in outcomes[0][2]
@@ -57,7 +63,7 @@ def test_a_disarm_stops_the_frame_in_work_and_what_waits_for_a_busy_controller(t
 def test_a_trigger_that_missed_the_journal_is_recovered_once(tmp_path):
     config = ServeConfig(state_dir=tmp_path)
     with Ledger(tmp_path, dry_run=False) as ledger:
-        (lost,) = Dispatcher(ledger, None, armed=True).dispatch(arrival(), RESULT, RULES).fired_ids
+        (lost,) = offer(Dispatcher(ledger, None, armed=True)).fired_ids
     for _ in range(2):
         with Ledger(tmp_path, dry_run=False) as ledger, Journalling(config, ledger):
             pass

@@ -28,11 +28,16 @@ def test_a_newer_frame_takes_the_place_of_the_waiting_one():
 
 
 def test_a_fresh_start_counts_as_newer():
-    for fresh in (arrival("A", 0, time_s=99), arrival("A", 0, run="next")):
-        queue = FrameQueue(2**30)
-        queue.put(arrival("A", 5))
-        queue.put(fresh)
-        assert queue.get() is fresh
+    queue = FrameQueue(2**30)
+    queue.put(arrival("A", 5))
+    queue.put(fresh := arrival("A", 0, time_s=99))
+    assert queue.get() is fresh
+
+
+def test_a_frame_of_another_run_evicts_nothing():
+    queue, valid = FrameQueue(2**30), arrival("A", 5, run="night")
+    assert queue.put(valid) == queue.put(arrival("A", 70, run="ended")) == []
+    assert queue.get() is valid
 
 
 @given(st.integers(2, 30), st.integers(1, 6), st.integers(2, 40))

@@ -58,7 +58,7 @@ class Event(NamedTuple):
     """A detector's sighting of a named event. `track` is 0 if no tracked cell is tied to it.
 
     One event may be sighted in several frames, as it becomes clearer. For a division, `track`
-    is the mother's.
+    is the mother's. `held_back` is a reason why it must not fire, if there is one.
     """
 
     name: str
@@ -67,6 +67,7 @@ class Event(NamedTuple):
     y_px: float
     confidence: float
     evidence: str
+    held_back: str | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from cellcue.core.frame import Frame
 from cellcue.core.wire import frame_header
 from cellcue.io.files import atomic_path
 from cellcue.journal.logbook import Logbook, Record
-from cellcue.journal.runs import FOLDER, STEPS_FILE
+from cellcue.journal.runs import FOLDER, STEPS_FILE, this_release
 
 # The journal and the system must still have room when recording gives up.
 KEEP_FREE_BYTES = 256 * 2**20
@@ -62,5 +62,6 @@ class RunWriter:
                 self._room_bytes -= scratch.write_bytes(bundle_bytes(bundle))
         values = settings.model_dump(mode="json", include=set(PipelineSettings.model_fields))
         number = self._setup_number + 1
-        self._steps.add_records([{"setup": number, "bundle": copy.name, "settings": values}])
+        setup = {"setup": number, "release": this_release(), "bundle": copy.name}
+        self._steps.add_records([setup | {"settings": values}])
         self._setup, self._setup_number = (bundle, settings), number

@@ -1,18 +1,20 @@
 """A recorded run: all that reached the pipeline, so that it can decide the same way again."""
 
 import functools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import importlib.metadata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cellcue.config import PipelineSettings
 from cellcue.core.frame import Frame
-from cellcue.core.results import FrameResult
+from cellcue.core.results import FrameResult, Trigger
 from cellcue.core.wire import BadMessage, build_frame
 from cellcue.errors import CellcueError
 from cellcue.io.toml import check
 from cellcue.journal.logbook import Record, read_pixels, read_records
+from cellcue.rules.history import Fired, Inheritance
 
 if TYPE_CHECKING:
     from cellcue.bundle import Bundle
@@ -43,16 +45,8 @@ def recorded_runs(path: Path) -> list[Path]:
     return sorted(steps.parent for steps in folder.glob(f"*/{STEPS_FILE}"))
 
 
-def apply_vetoes(result: FrameResult, vetoes: Sequence[str | None]) -> FrameResult:
-    """Hold back each of `result.triggers` for which the daemon has a reason of its own."""
-    if not any(vetoes):
-        return result
-    judged = [replace(t, held_back=veto) for t, veto in zip(result.triggers, vetoes, strict=True)]
-    return replace(
-        result,
-        triggers=tuple(trigger for trigger in judged if not trigger.held_back),
-        held_back=(*(trigger for trigger in judged if trigger.held_back), *result.held_back),
-    )
+def this_release() -> str:
+    return importlib.metadata.version("cellcue")
 
 
 class RecordedRun:
@@ -74,6 +68,15 @@ class RecordedRun:
     @functools.cached_property
     def positions(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(step["frame"]["position"] for step in self._steps))
+
+    @property
+    def release(self) -> str:
+        """The version of the cellcue that recorded it. The first did not note its own."""
+        return str(self._setups[self._steps[0]["setup"]].get("release", "0.1.0"))
+
+    @property
+    def is_of_this_release(self) -> bool:
+        return self._setups[self._steps[0]["setup"]].get("release") == this_release()
 
     @property
     def frame_count(self) -> int:
@@ -103,21 +106,27 @@ class RecordedRun:
         return self._load_setup(self._steps[0]["setup"])
 
     def repeat(self, masks: bool = False, threads: int | None = None) -> Iterator[Repeat]:
-        """Decide every frame again, with the live run's holds, vetoes and reloads."""
+        """Decide every frame again, with the live run's holds, vetoes and reloads.
+
+        Another release's run keeps its holds and reloads, but its vetoes and ids were given to
+        triggers that this one need not offer.
+        """
         from cellcue.pipeline import Pipeline
 
-        setup = self._steps[0]["setup"]
+        setup, is_exact = self._steps[0]["setup"], self.is_of_this_release
         pipeline = Pipeline(*self.first_setup(), threads)
         for step in self._steps:
             if step["setup"] != setup:
                 setup = step["setup"]
                 pipeline.reconfigure(*self._load_setup(setup))
             frame = self._read(step)
-            result = pipeline.process(frame, step["hold"], masks)
-            ids = step["ids"]
-            if len(result.triggers) == len(step["vetoes"]):
-                result = apply_vetoes(result, step["vetoes"])
-            else:  # After a lost step, or under another cellcue, the live ids name nothing here.
+            if inherited := step.get("inherited"):
+                lists = ([Fired(*fields) for fields in triggers] for triggers in inherited)
+                pipeline.inherit(frame, Inheritance(*lists))
+            gate = _recorded_gate(step["vetoes"]) if is_exact else None
+            result, ids = pipeline.process(frame, step["hold"], masks, gate), step["ids"]
+            # After a lost step, too, the live ids may name nothing here.
+            if not is_exact or len(ids) != len(result.triggers):
                 ids = [0] * len(result.triggers)
             yield Repeat(frame, result, tuple(ids), pipeline.bundle)
 
@@ -143,3 +152,8 @@ class RecordedRun:
             raise CellcueError(
                 f"{self.path} is cut short or damaged at frame {step['step']}: copy it again."
             ) from error
+
+
+def _recorded_gate(vetoes: Sequence[str | None]) -> Callable[[Trigger], str | None]:
+    answers = iter(vetoes)
+    return lambda trigger: next(answers, None)

@@ -7,9 +7,15 @@ from cellcue.compute.pool import thread_limit
 from cellcue.config import PipelineSettings
 from cellcue.core import limits
 from cellcue.core.frame import Frame
+from cellcue.core.measurement_names import measurement_names
 from cellcue.core.results import FrameResult
+from cellcue.errors import CellcueError
 from cellcue.pipeline.positions import Position, Positions, Refusal
-from cellcue.rules.firing import check_classes
+from cellcue.rules import crossings, places
+from cellcue.rules.conditions import check_names, missing_measurement
+from cellcue.rules.firing import Gate
+from cellcue.rules.history import Inheritance
+from cellcue.rules.schema import Measure
 from cellcue.vision.segment import Nuclei, find_nuclei
 from cellcue.vision.vignettes import CAMERA_DTYPES
 
@@ -26,13 +32,26 @@ class Pipeline:
 
     def reconfigure(self, bundle: Bundle, settings: PipelineSettings) -> None:
         """Swap the bundle and settings and keep the tracks, or raise and change nothing."""
-        check_classes(settings.rules, bundle.classes)
-        self.bundle, self.settings = bundle, settings
+        rules, channels = settings.rules_for(bundle.default_events), settings.channels
+        for rule in rules:
+            check_names(rule, bundle.classes, bundle.events)
+            if channels and (
+                fault := missing_measurement(rule, measurement_names(channels, len(channels)))
+            ):
+                raise CellcueError(fault)
+        self.bundle, self.settings, self.rules = bundle, settings, rules
 
-    def process(self, frame: Frame, hold: str | None = None, masks: bool = False) -> FrameResult:
+    def inherit(self, frame: Frame, inheritance: Inheritance) -> None:
+        """Before `frame` is processed, count what an earlier daemon fired as fired here."""
+        self._positions.inherit(frame, inheritance)
+
+    def process(
+        self, frame: Frame, hold: str | None = None, masks: bool = False, gate: Gate | None = None
+    ) -> FrameResult:
         """Classify every nucleus of `frame` and return the triggers that it causes.
 
-        With a `hold`, such as "disarmed", every trigger is held back for that reason.
+        With a `hold`, such as "disarmed", every trigger is held back for that reason. `gate` is
+        called with each trigger that is about to fire, and may return a reason to hold it back.
         """
         bundle, settings = self.bundle, self.settings
         try:
@@ -52,7 +71,7 @@ class Pipeline:
         step = position.tracker.advance(nuclei, probabilities, bundle.classes, frame.time_s)
         events = [event for each in position.detectors for event in each.detect(frame, step)]
         triggers = position.rules.fire(
-            settings.rules, step, events, frame, settings.calibration, hold
+            self.rules, step, events, frame, settings.calibration, hold, gate
         )
         return FrameResult(
             frame.position,
@@ -75,6 +94,9 @@ class Pipeline:
         planes = np.stack([plane] * self.bundle.channel_count)
         for seq, dtype in enumerate(CAMERA_DTYPES):
             scratch.process(Frame("warm-up", seq, float(seq), planes.astype(dtype)))
+        places.warm_up()
+        if any(isinstance(rule.condition, Measure) for rule in self.rules):
+            crossings.warm_up()
 
     def _find_nuclei(self, frame: Frame, position: Position) -> Nuclei:
         plane, diameter_px = frame.planes[0], self.settings.diameter

@@ -1,6 +1,7 @@
 """What the pipeline remembers of each field of view, and which frames it lets in."""
 
-from collections import Counter, deque
+import itertools
+from collections import OrderedDict
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,13 +9,20 @@ import numpy as np
 from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.results import Status
+from cellcue.core.sequence import order, repeat_reason
 from cellcue.events.anaphase import AnaphaseDetector
 from cellcue.events.detector import Detector
 from cellcue.rules.firing import PositionRules
+from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
 from cellcue.tracking.tracker import Tracker
 from cellcue.vision.diameter import AutoDiameter
 
-_RUNS_REMEMBERED = 16
+# No message says that a run has ended. Its tracks are released in a position once other runs
+# have sent this many frames there, and everywhere once this many runs have followed it.
+_FRAMES_TO_TAKE_OVER = 10
+_RUNS_TO_END_ONE = 3
+# Beyond this, the runs that were heard of longest ago are forgotten, with their counts.
+_POSITIONS_OF_ALL_RUNS = 2 * limits.MAX_POSITIONS
 
 
 class Refusal(Exception):
@@ -27,69 +35,139 @@ class Refusal(Exception):
 
 @dataclass
 class Position:
-    run: str | None
-    seq: int
-    time_s: float
+    """All that follows from a position's frames since it last started afresh."""
+
     shape: tuple[int, ...]
     rules: PositionRules
     tracker: Tracker = field(default_factory=Tracker)
     detectors: list[Detector] = field(default_factory=lambda: [AnaphaseDetector()])
     diameter: AutoDiameter = field(default_factory=AutoDiameter)
-    ended_runs: deque[str] = field(default_factory=lambda: deque(maxlen=_RUNS_REMEMBERED))
+
+
+@dataclass(eq=False)
+class _Series:
+    """The frames of one position in one run. `position` is None once it has been released."""
+
+    name: str
+    seq: int
+    time_s: float
+    history: PositionHistory
+    position: Position | None = None
+    passed_over: int = 0
+
+
+@dataclass
+class _Run:
+    """`began` and `heard` are the turns of its first and its latest frame."""
+
+    began: int
+    heard: int
+    frame_count: int = 0
+    successors: int = 0
+    history: RunHistory = field(default_factory=RunHistory)
+    series: dict[str, _Series] = field(default_factory=dict)
 
 
 class Positions:
+    """Each run has positions of its own, so a frame of one never disturbs another."""
+
     def __init__(self) -> None:
-        self._by_name: dict[str, Position] = {}
+        self._runs: OrderedDict[str | None, _Run] = OrderedDict()
+        self._tracked: dict[str, list[_Series]] = {}
+        self._series_count = 0
+        self._turns = itertools.count()
+        self._inherited: dict[tuple[str | None, str], Inheritance] = {}
+
+    def inherit(self, frame: Frame, inheritance: Inheritance) -> None:
+        self._run_of(frame).history.inherit(inheritance.in_run, frame)
+        waiting = self._inherited.setdefault((frame.run, frame.position), Inheritance([], []))
+        waiting.in_position.extend(inheritance.in_position)
 
     def admit(self, frame: Frame, channel_count: int) -> Position:
         """Return the position that `frame` continues or starts, or raise `Refusal`."""
         _check_pixels(frame, channel_count)
-        shape = frame.pixels.shape[-2:]
-        known = self._by_name.get(frame.position)
-        if known is None and len(self._by_name) >= limits.MAX_POSITIONS:
-            raise Refusal("rejected", f"more than {limits.MAX_POSITIONS} positions")
-        if known is None or _starts_afresh(known, frame):
-            return self._start(frame, known)
-        if shape != known.shape:  # Another binning or region: old places mean nothing.
-            known.shape, known.diameter = shape, AutoDiameter()
-            known.tracker.forget()
-        known.seq, known.time_s = frame.seq, frame.time_s
-        return known
-
-    def _start(self, frame: Frame, ended: Position | None) -> Position:
-        counts, shape = self._run_counts(frame, ended), frame.pixels.shape[-2:]
-        position = Position(frame.run, frame.seq, frame.time_s, shape, PositionRules(counts))
-        if ended is not None:
-            position.rules = ended.rules.after_restart(counts, max(ended.time_s - frame.time_s, 0))
-            position.ended_runs = ended.ended_runs
-            if ended.run is not None and ended.run != frame.run:
-                position.ended_runs.append(ended.run)
-        self._by_name[frame.position] = position
+        run = self._run_of(frame)
+        known = run.series.get(frame.position)
+        if known and order(frame, known) == "repeat":
+            raise Refusal("dropped", repeat_reason(frame, known))
+        series = known if known and order(frame, known) == "next" else self._start(frame, run)
+        series.seq, series.time_s = frame.seq, frame.time_s
+        if inheritance := self._inherited.pop((frame.run, frame.position), None):
+            series.history.inherit(inheritance.in_position, frame)
+        position = self._position_of(series, frame)
+        if known and known is not series:
+            self._release(known)
+        self._note_heard(frame.run, run)
         return position
 
-    def _run_counts(self, frame: Frame, ended: Position | None) -> Counter[str]:
-        """The trigger counts of the run that `frame` belongs to, which its positions share."""
-        self._by_name.pop(frame.position, None)  # So that the latest to start comes last.
-        for other in reversed(self._by_name.values()):
-            if other.run == frame.run:
-                has_ended = (
-                    ended is not None and other.rules.fired_in_run is ended.rules.fired_in_run
-                )
-                return Counter() if has_ended else other.rules.fired_in_run
-        return Counter()
+    def _run_of(self, frame: Frame) -> _Run:
+        if frame.run not in self._runs:
+            turn = next(self._turns)
+            self._runs[frame.run] = _Run(turn, turn)
+        return self._runs[frame.run]
 
+    def _start(self, frame: Frame, run: _Run) -> _Series:
+        if known := run.series.get(frame.position):
+            # A sender that names no run begins another by starting afresh.
+            if frame.run is None and known.history.run is run.history:
+                run.history = RunHistory()
+        else:
+            self._make_room(run)
+            self._series_count += 1
+        series = _Series(frame.position, frame.seq, frame.time_s, PositionHistory(run.history))
+        run.series[frame.position] = series
+        return series
 
-def _starts_afresh(known: Position, frame: Frame) -> bool:
-    if frame.run != known.run:
-        if frame.run in known.ended_runs:
-            raise Refusal("dropped", f"run {frame.run!r} has ended")
-        return True
-    if frame.seq > known.seq:
-        return False
-    if frame.seq < known.seq and frame.time_s > known.time_s:
-        return True
-    raise Refusal("dropped", f"repeated or out of order: seq {frame.seq} after {known.seq}")
+    def _make_room(self, run: _Run) -> None:
+        if len(run.series) >= limits.MAX_POSITIONS:
+            self._forget(run, [s for s in run.series.values() if s.history.run is not run.history])
+        if len(run.series) >= limits.MAX_POSITIONS:
+            raise Refusal("rejected", f"more than {limits.MAX_POSITIONS} positions in one run")
+        while self._series_count >= _POSITIONS_OF_ALL_RUNS:
+            oldest = self._runs.pop(next(name for name, r in self._runs.items() if r is not run))
+            self._forget(oldest, list(oldest.series.values()))
+
+    def _position_of(self, series: _Series, frame: Frame) -> Position:
+        shape = frame.pixels.shape[-2:]
+        others = [other for other in self._tracked.get(series.name, ()) if other is not series]
+        if (position := series.position) is None:
+            latest = others[-1].position if others else None
+            rules = PositionRules(series.history, latest and latest.rules)
+            position = series.position = Position(shape, rules)
+        elif shape != position.shape:  # Another binning or region: old places mean nothing.
+            position.shape, position.diameter = shape, AutoDiameter()
+            position.tracker.forget()
+        self._tracked[series.name], series.passed_over = [*others, series], 0
+        for other in others:
+            other.passed_over += 1
+            if other.passed_over >= _FRAMES_TO_TAKE_OVER:
+                self._release(other)
+        return position
+
+    def _note_heard(self, name: str | None, run: _Run) -> None:
+        run.heard, run.successors = next(self._turns), 0
+        run.frame_count += 1
+        self._runs.move_to_end(name)
+        if run.frame_count != 2:  # One frame alone may be a stray.
+            return
+        for earlier in itertools.takewhile(lambda r: r.heard < run.began, self._runs.values()):
+            earlier.successors += 1
+            if earlier.successors == _RUNS_TO_END_ONE:
+                for series in earlier.series.values():
+                    self._release(series)
+
+    def _release(self, series: _Series) -> None:
+        """Free the tracks. The numbers and counts stay, so a repeat or a cap is still known."""
+        if series.position is not None:
+            series.position = None
+            self._tracked[series.name].remove(series)
+            if not self._tracked[series.name]:
+                del self._tracked[series.name]
+
+    def _forget(self, run: _Run, ended: list[_Series]) -> None:
+        for series in ended:
+            self._release(run.series.pop(series.name))
+        self._series_count -= len(ended)
 
 
 def _check_pixels(frame: Frame, channel_count: int) -> None:

@@ -1,44 +1,38 @@
-"""Turning candidates into triggers, within each rule's limits."""
+"""The one place where a trigger is decided: live, after a restart, and in a replay."""
 
-from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 from cellcue.calibration.stage import StageCalibration
 from cellcue.core.frame import Frame
 from cellcue.core.results import Event, Trigger
-from cellcue.rules.conditions import Condition, Onsets, class_columns, watch
+from cellcue.rules.conditions import new_watcher, subject
+from cellcue.rules.history import PositionHistory
+from cellcue.rules.repeats import FrameTimes, Repeats
 from cellcue.rules.schema import Rule
+from cellcue.rules.watching import Candidate, Watcher
 from cellcue.tracking.tracker import Step
 
-
-def check_classes(rules: tuple[Rule, ...], classes: tuple[str, ...]) -> None:
-    """Refuse a rule that names a class which the bundle lacks."""
-    for rule in rules:
-        class_columns(rule, rule.enter + rule.after + rule.stay + rule.count, classes)
+# Has the last word on a trigger that no limit stops: a reason to hold it back, or None to fire it.
+Gate = Callable[[Trigger], str | None]
 
 
-@dataclass
-class _RuleState:
-    condition: Condition
-    fired: int = 0
-    last_fired_s: float = -float("inf")
+class _RuleState(NamedTuple):
+    watcher: Watcher
+    repeats: Repeats
 
 
-@dataclass
 class PositionRules:
-    """The rules' memory of one position. `fired_in_run` counts by rule over all positions."""
+    """The rules' memory of one position. `ended` is that of its tracks before a fresh start."""
 
-    fired_in_run: Counter[str]
-    _states: dict[tuple[object, ...], _RuleState] = field(default_factory=dict)
-
-    def after_restart(self, fired_in_run: Counter[str], clock_step_s: float) -> "PositionRules":
-        """The memory for a new run: only that of divisions which are still under way."""
-        states = {
-            key: _RuleState(state.condition.after_restart(clock_step_s))
-            for key, state in self._states.items()
-            if isinstance(state.condition, Onsets)
-        }
-        return PositionRules(fired_in_run, states)
+    def __init__(self, history: PositionHistory, ended: "PositionRules | None" = None) -> None:
+        self._history = history
+        self._times = FrameTimes()
+        self._rules: tuple[Rule, ...] | None = None
+        self._states: dict[tuple[object, ...], _RuleState] = {}
+        self._ended_s: float = ended._times.latest_s if ended else 0.0
+        self._ended_states: dict[tuple[object, ...], _RuleState] = ended._states if ended else {}
 
     def fire(
         self,
@@ -46,49 +40,95 @@ class PositionRules:
         step: Step,
         events: list[Event],
         frame: Frame,
-        calibration: StageCalibration | None,
-        hold: str | None,
+        calibration: StageCalibration | None = None,
+        hold: str | None = None,
+        gate: Gate | None = None,
     ) -> list[Trigger]:
         """Each rule's candidates, best first, whether they fire or are held back."""
-        # Through a reload, a rule that watches for the same thing remembers what it has offered.
-        keys = [(r.name, r.event, r.enter, r.after, r.stay, r.count) for r in rules]
-        self._states = {
-            key: self._states.get(key) or _RuleState(watch(rule))
-            for key, rule in zip(keys, rules, strict=True)
-        }
+        self._times.add(frame.time_s)
+        if rules is not self._rules:
+            self._adopt(rules, frame.time_s)
         triggers = []
-        for rule, state in zip(rules, self._states.values(), strict=True):
-            fired_before = state.fired
-            candidates = state.condition.candidates(rule, step, events, frame.time_s)
-            for track, x_px, y_px, confidence, evidence in sorted(
-                candidates, key=lambda candidate: -candidate.confidence
-            ):
-                stage_um = calibration and calibration.to_stage_um(x_px, y_px, frame)
-                trigger = Trigger(
-                    *(rule.name, frame.position, frame.seq, frame.time_s, track),
-                    *(round(x_px, 2), round(y_px, 2), round(confidence, 4), evidence),
-                    *((round(stage_um[0], 3), round(stage_um[1], 3)) if stage_um else (None, None)),
-                )
-                height_px, width_px = frame.pixels.shape[-2:]
-                margin_px = min(x_px, y_px, width_px - 1 - x_px, height_px - 1 - y_px)
-                obstacles = {
-                    "min_confidence": confidence < rule.min_confidence,
-                    "edge_margin_px": margin_px < rule.edge_margin_px,
-                    "travel": calibration and stage_um and not calibration.within_travel(*stage_um),
-                    hold: hold,
-                    "max_per_run": _reached(self.fired_in_run[rule.name], rule.max_per_run),
-                    "max_per_position": _reached(state.fired, rule.max_per_position),
-                    "max_per_frame": _reached(state.fired - fired_before, rule.max_per_frame),
-                    "cooldown_s": abs(frame.time_s - state.last_fired_s) < rule.cooldown_s,
-                }
-                reason = next((name for name, applies in obstacles.items() if applies), None)
-                if reason is None:
-                    state.fired += 1
-                    state.last_fired_s = frame.time_s
-                    self.fired_in_run[rule.name] += 1
-                triggers.append(replace(trigger, held_back=reason))
+        for rule, (watcher, repeats) in zip(rules, self._states.values(), strict=True):
+            repeats.advance(step, frame, calibration)
+            candidates = watcher.candidates(rule, step, events, frame.time_s)
+            fired_in_frame = 0
+            for candidate in sorted(candidates, key=lambda candidate: -candidate.confidence):
+                if not repeats.is_news(candidate, rule.min_confidence):
+                    continue
+                trigger = _trigger(rule, candidate, frame, calibration)
+                if reason := (
+                    _unfit(rule, candidate, trigger, frame, calibration)
+                    or hold
+                    or repeats.objection(trigger)
+                    or self._limit_reached(rule, fired_in_frame, frame.time_s)
+                    or (gate and gate(trigger))
+                ):
+                    trigger = replace(trigger, held_back=reason)
+                else:
+                    fired_in_frame += 1
+                    self._count(trigger)
+                repeats.note(trigger)
+                triggers.append(trigger)
         return triggers
 
+    def _adopt(self, rules: tuple[Rule, ...], time_s: float) -> None:
+        """Through a reload, a rule that watches for the same thing remembers what it has seen."""
+        states = {}
+        for rule in rules:
+            key = (rule.name, *subject(rule))
+            states[key] = state = self._states.get(key) or _RuleState(
+                new_watcher(rule), Repeats(rule, self._history, self._times)
+            )
+            if ended := self._ended_states.get(key):
+                state.repeats.take_over(ended.repeats, max(self._ended_s - time_s, 0))
+        self._rules, self._states, self._ended_states = rules, states, {}
 
-def _reached(count: int, cap: int | None) -> bool:
-    return cap is not None and count >= cap
+    def _limit_reached(self, rule: Rule, fired_in_frame: int, time_s: float) -> str | None:
+        here = self._history[rule.name]
+        for name, cap, count in (
+            ("max_per_run", rule.max_per_run, self._history.run[rule.name].count),
+            ("max_per_position", rule.max_per_position, here.count),
+            ("max_per_frame", rule.max_per_frame, fired_in_frame),
+        ):
+            if cap is not None and count >= cap:
+                return name
+        return "cooldown_s" if here.has_fired_within(rule.cooldown_s, time_s) else None
+
+    def _count(self, trigger: Trigger) -> None:
+        self._history.run[trigger.rule].count += 1
+        here = self._history[trigger.rule]
+        here.count, here.last_s = here.count + 1, trigger.time_s
+
+
+def _trigger(
+    rule: Rule, candidate: Candidate, frame: Frame, calibration: StageCalibration | None
+) -> Trigger:
+    track, x_px, y_px, confidence, evidence, _ = candidate
+    stage_um = calibration and calibration.to_stage_um(x_px, y_px, frame)
+    return Trigger(
+        *(rule.name, frame.position, frame.seq, frame.time_s, track),
+        *(round(x_px, 2), round(y_px, 2), round(confidence, 4), evidence),
+        *((round(stage_um[0], 3), round(stage_um[1], 3)) if stage_um else (None, None)),
+    )
+
+
+def _unfit(
+    rule: Rule,
+    candidate: Candidate,
+    trigger: Trigger,
+    frame: Frame,
+    calibration: StageCalibration | None,
+) -> str | None:
+    """Why the candidate could not fire, whatever else has fired."""
+    if candidate.confidence < rule.min_confidence:
+        return "min_confidence"
+    height_px, width_px = frame.pixels.shape[-2:]
+    x_px, y_px = candidate.x_px, candidate.y_px
+    margin_px = min(x_px, y_px, width_px - 1 - x_px, height_px - 1 - y_px)
+    if max(margin_px, 0) < rule.edge_margin_px:
+        return "edge_margin_px"
+    x_um, y_um = trigger.x_um, trigger.y_um
+    if calibration and x_um is not None and y_um is not None:
+        return candidate.held_back if calibration.within_travel(x_um, y_um) else "travel"
+    return candidate.held_back

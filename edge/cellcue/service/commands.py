@@ -1,6 +1,5 @@
 """Answering the control socket: status, arm, disarm, reload, and a viewer's requests."""
 
-import importlib.metadata
 import os
 import queue
 import statistics
@@ -16,6 +15,7 @@ import zmq
 from cellcue.core.endpoints import CONTROL_VERSION
 from cellcue.core.wire import frame_header
 from cellcue.errors import CellcueError, suggest
+from cellcue.journal.runs import this_release
 from cellcue.service.config import RELOADABLE, ServeConfig
 from cellcue.service.frame_loop import FrameLoop, prepare
 from cellcue.service.ledger import Ledger
@@ -48,7 +48,7 @@ class Commands:
         self._load_config = load_config
         self._wake = wake
         self._started_s = time.monotonic()
-        self._version = importlib.metadata.version("cellcue")
+        self._version = this_release()
         self._bundle_override: str | None = None
         self._reloading = False
         self._reloads: queue.SimpleQueue[tuple[list[bytes], str | None]] = queue.SimpleQueue()
@@ -98,7 +98,7 @@ class Commands:
             "armed": loop.dispatcher.armed,
             "dry_run": config.dry_run,
             "bundle": {"name": bundle.name, "sha256": bundle.sha256, "classes": bundle.classes},
-            "rules": [rule.name for rule in config.rules],
+            "rules": loop.setup.rule_names,
             "diameter_px": round(statistics.median(diameters_px), 1) if diameters_px else None,
             "positions": len(loop.diameters_px),
             "waiting": len(loop.queue),
@@ -117,7 +117,7 @@ class Commands:
             _check_reloadable(self._loop.setup.config, config)
             self._loop.setup = setup = prepare(config)
             self._bundle_override = bundle or self._bundle_override
-            names = ", ".join(rule.name for rule in config.rules)
+            names = ", ".join(setup.rule_names)
             log.info("Reloaded: bundle %s, rules %s.", setup.bundle.name, names or "none")
         except Exception as error:  # Whatever is wrong with the new, the old must run on.
             refusal = f"{error}\nThe daemon keeps its bundle and rules."

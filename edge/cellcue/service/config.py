@@ -1,5 +1,6 @@
 """The one TOML file of a daemon: every `serve` option, the rules and the calibration."""
 
+import codecs
 import ipaddress
 import os
 from pathlib import Path
@@ -83,6 +84,11 @@ def load_config(path: Path | None = None, **options: Any) -> ServeConfig:
         return ServeConfig(**given)
     if not path.is_file():
         raise CellcueError(f"{path} is not a file: give the path of a TOML configuration.")
+    if not path.read_bytes().removeprefix(codecs.BOM_UTF8).strip(b"\0 \t\r\n"):
+        raise CellcueError(
+            f"{path} is empty, as after a failed copy, and would fire on every event without a "
+            "cap: copy it again, or leave out --config to use the defaults."
+        )
     return check(ServeConfig, _anchor_paths(read_toml(path), path.absolute().parent) | given, path)
 
 

@@ -18,7 +18,7 @@ def check_controller(config: ServeConfig) -> None:
         raise CellcueError(f"{error}.") from error
     if needs_microns and not config.calibration:
         raise CellcueError("The template uses x_um or y_um: add a [calibration] table.")
-    for rule in config.rules if config.serial else ():
+    for rule in config.rules_for(["default"]) if config.serial else ():
         try:
             dialect.check_pulse(rule.pin, rule.pulse_ms)
         except ValueError as error:

@@ -112,7 +112,7 @@ def _warm_up(config: ServeConfig) -> Setup:
 
 def _announce(setup: Setup, ledger: Ledger, recording: Recording | None) -> None:
     bundle, config = setup
-    rules = ", ".join(rule.name for rule in config.rules) or "none"
+    rules = ", ".join(setup.rule_names) or "none"
     log.info("Bundle %s; rules %s; state in %s.", bundle.name, rules, config.state_dir)
     if recording:
         log.info("Recording frames in %s.", recording.folder)

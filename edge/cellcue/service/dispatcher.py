@@ -2,10 +2,13 @@
 
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from cellcue.core.results import FrameResult
-from cellcue.journal.runs import apply_vetoes
+from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult, Trigger
+from cellcue.rules.firing import Gate
+from cellcue.rules.history import Inheritance
 from cellcue.rules.schema import Rule
 from cellcue.service.frame_queue import Arrival
 from cellcue.service.ledger import Ledger
@@ -17,7 +20,7 @@ STALE = "stale"
 
 @dataclass(frozen=True)
 class Verdict:
-    """`result` after the daemon's `vetoes`, one for each trigger that the pipeline offered.
+    """`vetoes` are the gate's answers, one for each trigger that the pipeline offered.
 
     `fired_ids` goes with `result.triggers`, and `held_ids` with `result.held_back`.
     """
@@ -52,28 +55,36 @@ class Dispatcher:
         waited_s = time.monotonic() - arrival.time_s
         return STALE if all(waited_s >= rule.deadline_s for rule in rules) else None
 
-    def dispatch(self, arrival: Arrival, result: FrameResult, rules: tuple[Rule, ...]) -> Verdict:
-        """Give each trigger its id, and fire those against which nothing speaks."""
-        rule_by_name = {rule.name: rule for rule in rules}
-        run, radius_px = arrival.frame.run, result.diameter_px or 0.0
+    def inheritance(self, frame: Frame, rules: tuple[Rule, ...]) -> Inheritance | None:
+        return self._ledger.hand_over(frame, [rule.name for rule in rules])
+
+    def dispatch(
+        self, arrival: Arrival, rules: tuple[Rule, ...], decide: Callable[[Gate], FrameResult]
+    ) -> Verdict:
+        """Call `decide` with a gate that fires each trigger at once, unless it must not leave."""
         vetoes: list[str | None] = []
-        fired_ids = []
-        with self._firing:
-            for trigger in result.triggers:
-                rule = rule_by_name[trigger.rule]
-                deadline_s = arrival.time_s + rule.deadline_s
+        fired_ids: list[int] = []
+
+        def gate(trigger: Trigger) -> str | None:
+            rule = next(rule for rule in rules if rule.name == trigger.rule)
+            deadline_s = arrival.time_s + rule.deadline_s
+            with self._firing:
                 if not self.armed:
                     vetoes.append(DISARMED)
                 elif time.monotonic() >= deadline_s:
                     vetoes.append(STALE)
-                elif objection := self._ledger.objection(trigger, run, rule, radius_px):
-                    vetoes.append(objection)
                 else:
                     vetoes.append(None)
-                    fired_ids.append(new_id := self._ledger.new_id())
-                    self._ledger.note_fired(new_id, trigger, run)
-                    if self._link:
-                        fields = trigger.fields(new_id)
-                        self._link.submit(Cue(new_id, fields, rule.pin, rule.pulse_ms, deadline_s))
-        result = apply_vetoes(result, vetoes)
+                    fired_ids.append(self._fire(trigger, rule, arrival.frame, deadline_s))
+            return vetoes[-1]
+
+        result = decide(gate)
         return Verdict(result, vetoes, fired_ids, [self._ledger.new_id() for _ in result.held_back])
+
+    def _fire(self, trigger: Trigger, rule: Rule, frame: Frame, deadline_s: float) -> int:
+        new_id = self._ledger.new_id()
+        self._ledger.note_fired(new_id, trigger, frame.run)
+        if self._link:
+            fields = trigger.fields(new_id)
+            self._link.submit(Cue(new_id, fields, rule.pin, rule.pulse_ms, deadline_s))
+        return new_id

@@ -80,7 +80,10 @@ class Doctor:
                 )
             except ValueError as error:
                 raise CellcueError(f"{self._config_file}: {error}") from error
-        rules = ", ".join(rule.name for rule in config.rules) or "none"
+        names = (
+            ["the bundle's own event"] if config.rules is None else [r.name for r in config.rules]
+        )
+        rules = ", ".join(names) or "none"
         source = self._config_file or "no file given, so the defaults"
         return Finding("ok", f"{source}; frames on {config.frames}; rules: {rules}")
 
@@ -92,7 +95,7 @@ class Doctor:
     def _time_frame(self) -> Finding:
         """This also compiles the kernels, so that the daemon finds them in the cache."""
         bundle, config = self._bundle, self._config
-        settings = config.model_copy(update={"diameter": _TIMED_DIAMETER_PX})
+        settings = config.model_copy(update={"diameter": _TIMED_DIAMETER_PX, "rules": None})
         pipeline = Pipeline(bundle, settings, config.threads)
         pipeline.warm_up()
         specimen = Specimen(shape=_TIMED_SHAPE, nuclei=_TIMED_NUCLEI)
@@ -111,7 +114,11 @@ class Doctor:
         frame_s = statistics.median(times_s)
         height, width = _TIMED_SHAPE
         text = f"{1e3 * frame_s:.0f} ms for {width} x {height} px with {found} nuclei"
-        if late := [rule.name for rule in config.rules if rule.deadline_s < frame_s]:
+        if late := [
+            rule.name
+            for rule in config.rules_for(bundle.default_events)
+            if rule.deadline_s < frame_s
+        ]:
             text += f", which is past the deadline of {', '.join(late)}"
             return Finding("warn", text, "raise deadline_s, or use a bundle with cheaper features")
         return Finding("ok", text)

@@ -1,6 +1,7 @@
 """From a waiting frame to its triggers and its result."""
 
 import collections
+import functools
 import logging
 import threading
 import time
@@ -8,11 +9,12 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cellcue.bundle import Bundle, load_bundle
+from cellcue.core import limits
 from cellcue.core.results import FrameResult
 from cellcue.pipeline import Pipeline
 from cellcue.service.config import ServeConfig
 from cellcue.service.controller import check_controller
-from cellcue.service.dispatcher import Dispatcher
+from cellcue.service.dispatcher import Dispatcher, Verdict
 from cellcue.service.frame_queue import Arrival, Drop, FrameQueue
 from cellcue.service.journalling import Journalling
 from cellcue.service.logs import Throttle, log
@@ -29,6 +31,10 @@ class Setup(NamedTuple):
 
     bundle: Bundle
     config: ServeConfig
+
+    @property
+    def rule_names(self) -> list[str]:
+        return [rule.name for rule in self.config.rules_for(self.bundle.default_events)]
 
 
 def prepare(config: ServeConfig) -> Setup:
@@ -83,23 +89,26 @@ class FrameLoop:
         frame, (bundle, config) = arrival.frame, self.setup
         if config is not self._pipeline.settings:
             self._pipeline.reconfigure(bundle, config)
-        hold = self.dispatcher.hold(arrival, config.rules)
-        if (result := self._process(arrival, hold)) is None:
+        if inherited := self.dispatcher.inheritance(frame, self._pipeline.rules):
+            self._pipeline.inherit(frame, inherited)
+        hold = self.dispatcher.hold(arrival, self._pipeline.rules)
+        if (verdict := self._decide(arrival, hold)) is None:
             return
-        verdict = self.dispatcher.dispatch(arrival, result, config.rules)
+        result = verdict.result
         message = self.publisher.answer(arrival, verdict, config)
         if verdict.fired_ids or verdict.held_ids:
             self.journalling.note_triggers(frame, verdict, bundle)
         if self.recording:
-            self.recording.note_step(frame, hold, verdict, bundle, config)
+            self.recording.note_step(frame, hold, inherited, verdict, bundle, config)
         if result.status == "ok":
             self.latest.keep(frame, message)
             self._note_diameter(result, config)
 
-    def _process(self, arrival: Arrival, hold: str | None) -> FrameResult | None:
-        frame = arrival.frame
+    def _decide(self, arrival: Arrival, hold: str | None) -> Verdict | None:
+        frame, pipeline = arrival.frame, self._pipeline
         try:
-            result = self._pipeline.process(frame, hold)
+            decide = functools.partial(pipeline.process, frame, hold, False)
+            verdict = self.dispatcher.dispatch(arrival, pipeline.rules, decide)
         except Exception as error:
             self.publisher.refuse(arrival, "rejected", f"cellcue failed on this frame: {error!r}")
             self._failures[frame.position] += 1
@@ -108,7 +117,7 @@ class FrameLoop:
             log.exception("Frame %d of %r could not be processed.", frame.seq, frame.position)
             return None
         self._failures.pop(frame.position, None)
-        return result
+        return verdict
 
     def _note_diameter(self, result: FrameResult, config: ServeConfig) -> None:
         is_first = result.diameter_px and not self.diameters_px.get(result.position)
@@ -116,3 +125,5 @@ class FrameLoop:
             line = "The nuclei of %r are an estimated %.1f px in diameter."
             self._diameter_log.log(line, result.position, result.diameter_px)
         self.diameters_px[result.position] = result.diameter_px
+        if len(self.diameters_px) > limits.MAX_POSITIONS:
+            del self.diameters_px[next(iter(self.diameters_px))]

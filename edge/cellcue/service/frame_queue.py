@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from cellcue.core import limits
 from cellcue.core.frame import Frame
+from cellcue.core.sequence import order, repeat_reason
 
 # A small frame keeps a whole receive buffer of ZeroMQ alive.
 _OVERHEAD_BYTES = 12 * 1024
@@ -21,6 +22,8 @@ class Arrival(NamedTuple):
 
 
 Drop = tuple[Arrival, str]
+# The run and the position: a frame of one run never replaces that of another.
+_Key = tuple[str | None, str]
 
 
 class FrameQueue:
@@ -29,8 +32,8 @@ class FrameQueue:
     def __init__(self, max_bytes: int) -> None:
         self._max_bytes = max_bytes
         self._held_bytes = 0
-        self._waiting: OrderedDict[str, Arrival] = OrderedDict()
-        self._last_turn: OrderedDict[str, int] = OrderedDict()
+        self._waiting: OrderedDict[_Key, Arrival] = OrderedDict()
+        self._last_turn: OrderedDict[_Key, int] = OrderedDict()
         self._turns = itertools.count(1)
         self._closed = False
         self._changed = threading.Condition(threading.Lock())
@@ -41,16 +44,16 @@ class FrameQueue:
     def put(self, arrival: Arrival) -> list[Drop]:
         """Add a frame without waiting, and return the frames that must go, with the reasons."""
         frame, drops = arrival.frame, []
+        key = frame.run, frame.position
         with self._changed:
             if self._closed:
                 return [(arrival, _STOPPING)]
-            if older := self._waiting.get(frame.position):
-                if not _is_newer(frame, older.frame):
-                    reason = f"repeated or out of order: seq {frame.seq} after {older.frame.seq}"
-                    return [(arrival, reason)]
+            if older := self._waiting.get(key):
+                if order(frame, older.frame) == "repeat":
+                    return [(arrival, repeat_reason(frame, older.frame))]
                 self._held_bytes -= _size_bytes(older)
                 drops.append((older, "overload: a newer frame of this position came first"))
-            self._waiting[frame.position] = arrival
+            self._waiting[key] = arrival
             self._held_bytes += _size_bytes(arrival)
             while self._held_bytes > self._max_bytes and len(self._waiting) > 1:
                 drops.append((self._evict(), "overload: the waiting frames fill queue_mb"))
@@ -91,8 +94,3 @@ class FrameQueue:
 
 def _size_bytes(arrival: Arrival) -> int:
     return arrival.frame.pixels.nbytes + _OVERHEAD_BYTES
-
-
-def _is_newer(frame: Frame, other: Frame) -> bool:
-    restarted = frame.run != other.run or (frame.seq < other.seq and frame.time_s > other.time_s)
-    return restarted or frame.seq > other.seq

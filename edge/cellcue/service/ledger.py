@@ -9,35 +9,37 @@ import math
 import os
 import struct
 import time
-from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
+from cellcue.core.frame import Frame
 from cellcue.core.results import Trigger
 from cellcue.errors import CellcueError
-from cellcue.rules.schema import Rule
+from cellcue.journal.logbook import Record
+from cellcue.rules.history import Fired, Inheritance
 from cellcue.service.logs import log
 
-FIRED_BEFORE_RESTART = "fired_before_restart"
 REMEMBERED_TRIGGERS = 8192
-# One event lasts no longer than this; or it spans two frames, if they are less than an hour apart.
-SAME_EVENT_S = 600.0
-ADJACENT_FRAMES_S = 3600.0
 
 _MAGIC = b"cellcue ledger\n\0"
-_VERSION = 1
-_HEADER = ("version", "reserved_id", "journalled_id", "disarmed")
+_VERSION = 2
+_HEADER = ("version", "reserved_id", "journalled_id", "disarmed", "last_old_id")
 _FIELD = struct.Struct("<q")
 _ID_RESERVE = 100_000
 _MAX_ID = 2**52
 _NUMBERS = [(name, "<i8") for name in ("id", "seq", "track")] + [
     (name, "<f8") for name in ("time_s", "x_px", "y_px", "confidence")
 ]
-_TEXTS = [("rule", "S64"), ("position", "S104"), ("evidence", "S16")]
+_START = [("run_key", "<i8"), ("key", "<i8"), *_NUMBERS, ("rule", "S64")]
 # 256 bytes, so that no slot straddles two sectors of the disk.
-_SLOT = np.dtype([("run_key", "<i8"), ("key", "<i8"), *_NUMBERS, *_TEXTS])
+_SLOT = np.dtype(
+    [*_START, ("position", "S88"), ("x_um", "<f8"), ("y_um", "<f8"), ("evidence", "S16")]
+)
+# Those up to `last_old_id`, which version 1 wrote.
+_SLOT_1 = np.dtype([*_START, ("position", "S104"), ("evidence", "S16")])
 _FILE_BYTES = (1 + REMEMBERED_TRIGGERS) * _SLOT.itemsize
 
 
@@ -71,39 +73,30 @@ class Ledger:
 
     def note_fired(self, trigger_id: int, trigger: Trigger, run: str | None) -> None:
         """Call this before the trigger leaves, so that no kill can come between the two."""
-        fields, keys = trigger.fields(trigger_id), self._keys(trigger, run)
-        if keys[0] in self._fired_counts:
-            self._fired_counts.update(keys)
+        fields = trigger.fields(trigger_id)
         slot = (
-            *keys,
+            *self._keys(run, trigger.rule, trigger.position),
             *(fields[name] for name, _ in _NUMBERS),
-            *(fields[name].encode() for name, _ in _TEXTS),
+            *(fields[name].encode() for name in ("rule", "position")),
+            *(fields.get(name, math.nan) for name in ("x_um", "y_um")),
+            trigger.evidence.encode(),
         )
         self._write(np.array(slot, _SLOT).tobytes(), (1 + self._next_slot) * _SLOT.itemsize)
         self._next_slot = (self._next_slot + 1) % REMEMBERED_TRIGGERS
 
-    def objection(
-        self, trigger: Trigger, run: str | None, rule: Rule, radius_px: float
-    ) -> str | None:
-        """Why, given what earlier daemons fired in this run, the trigger must be held back."""
-        run_key, key = self._keys(trigger, run)
-        if run_key not in self._fired_counts:
+    def hand_over(self, frame: Frame, rules: Iterable[str]) -> Inheritance | None:
+        """What earlier daemons fired in the frame's run and position. Each is given once."""
+        if not self._inherited:
             return None
-        if (earlier := self._inherited.get(key)) is not None:
-            frames, seconds = trigger.seq - earlier["seq"], trigger.time_s - earlier["time_s"]
-            # Where numbers and times disagree on the order, the sender has started afresh.
-            same_run = np.sign(frames) == np.sign(seconds)
-            apart_px = np.hypot(earlier["x_px"] - trigger.x_px, earlier["y_px"] - trigger.y_px)
-            window_s = np.where(np.abs(frames) <= 1, ADJACENT_FRAMES_S, SAME_EVENT_S)
-            if (same_run & (apart_px <= radius_px) & (np.abs(seconds) <= window_s)).any():
-                return FIRED_BEFORE_RESTART
-            if (same_run & (np.abs(seconds) < rule.cooldown_s)).any():
-                return "cooldown_s"
-        # Without a run's name, the earlier triggers may be those of another experiment.
-        for cap, counted in (("max_per_position", key), ("max_per_run", run_key)) if run else ():
-            if self._fired_counts[counted] >= (getattr(rule, cap) or math.inf):
-                return cap
-        return None
+        inheritance = Inheritance([], [])
+        for rule in rules:
+            keys = self._keys(frame.run, rule, frame.position)
+            for triggers, key in zip(inheritance, keys, strict=True):
+                triggers.extend(
+                    Fired(rule, *(fields.get(name) for name in Fired._fields[1:]))  # type: ignore[arg-type]
+                    for fields in self._inherited.pop(key, ())
+                )
+        return inheritance if any(inheritance) else None
 
     def note_journalled(self, trigger_id: int) -> None:
         self._set("journalled_id", trigger_id)
@@ -127,22 +120,27 @@ class Ledger:
             self._write(stored.ljust(_FILE_BYTES, b"\0"), 0)
         stored = stored.ljust(_FILE_BYTES, b"\0")
         header = {name: _FIELD.unpack_from(stored, _offset(name))[0] for name in _HEADER}
-        if header["version"] != _VERSION:
+        if header["version"] not in (1, _VERSION):
             raise CellcueError(
                 f"{self._path} was written by a newer cellcue: upgrade, or use another --state-dir."
             )
-        slots = np.frombuffer(stored, _SLOT, offset=_SLOT.itemsize)
+        slots, old_slots = (np.frombuffer(stored, s, offset=s.itemsize) for s in (_SLOT, _SLOT_1))
         used = np.flatnonzero((slots["id"] > 0) & (slots["id"] < _MAX_ID))
         if used.size:
             self._next_slot = int(used[slots["id"][used].argmax()] + 1) % len(slots)
-        fired = slots[used]
-        rows_by_key = defaultdict(list)
-        for row, key in enumerate(fired["key"].tolist()):
-            rows_by_key[key].append(row)
-        self._inherited = {key: fired[rows] for key, rows in rows_by_key.items()}
-        self._fired_counts = Counter(fired["run_key"].tolist() + fired["key"].tolist())
+        if header["version"] == 1:  # The slots stay as they are, so no crash can spoil them.
+            header["last_old_id"] = int(slots["id"][used].max(initial=0))
+            self._set("last_old_id", header["last_old_id"])
+            self._set("version", _VERSION)
+        is_old = slots["id"][used] <= header["last_old_id"]
+        self._inherited: dict[int, list[Record]] = {}
+        self.unjournalled: list[Record] = []
+        for keys, fields in (*_read(old_slots[used[is_old]]), *_read(slots[used[~is_old]])):
+            for key in keys:
+                self._inherited.setdefault(key, []).append(fields)
+            if fields["id"] > header["journalled_id"]:
+                self.unjournalled.append(fields)
         self.was_disarmed = bool(header["disarmed"])
-        self.unjournalled = [_fields(s) for s in fired[fired["id"] > header["journalled_id"]]]
         # The clock keeps ids apart when the ledger is new, and the ledger when the clock is wrong.
         self._last_id = max(header["reserved_id"] % _MAX_ID, int(time.time() * 1000))
         self._reserve_ids()
@@ -152,10 +150,10 @@ class Ledger:
         self._reserved_id = self._last_id + _ID_RESERVE
         self._set("reserved_id", self._reserved_id)
 
-    def _keys(self, trigger: Trigger, run: str | None) -> tuple[int, int]:
+    def _keys(self, run: str | None, rule: str, position: str) -> tuple[int, int]:
         """What the rule's triggers have in common within the run, and within the position."""
-        in_run = (self._dry_run, run, trigger.rule)
-        return _digest(in_run), _digest((*in_run, trigger.position))
+        in_run = (self._dry_run, run, rule)
+        return _digest(in_run), _digest((*in_run, position))
 
     def _set(self, name: str, value: int) -> None:
         self._write(_FIELD.pack(value), _offset(name))
@@ -193,15 +191,20 @@ def _open_alone(path: Path) -> int:
 
 
 def _digest(values: tuple[object, ...]) -> int:
-    return _FIELD.unpack(hashlib.blake2b(repr(values).encode(), digest_size=_FIELD.size).digest())[
-        0
-    ]
+    digest = hashlib.blake2b(repr(values).encode(), digest_size=_FIELD.size).digest()
+    return _FIELD.unpack(digest)[0]
 
 
 def _offset(name: str) -> int:
     return len(_MAGIC) + _HEADER.index(name) * _FIELD.size
 
 
-def _fields(slot: np.void) -> dict[str, Any]:
-    numbers = {name: slot[name].item() for name, _ in _NUMBERS}
-    return numbers | {name: slot[name].decode(errors="ignore") for name, _ in _TEXTS}
+def _read(slots: np.ndarray) -> Iterator[tuple[list[int], Record]]:
+    """Each slot's two keys, and its trigger's fields."""
+    for values in slots.tolist():
+        fields = {
+            name: value.decode(errors="ignore") if isinstance(value, bytes) else value
+            for name, value in zip(slots.dtype.names or (), values, strict=True)
+            if not (name.endswith("_um") and math.isnan(value))
+        }
+        yield [fields.pop("run_key"), fields.pop("key")], fields

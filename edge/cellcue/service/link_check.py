@@ -5,7 +5,7 @@ import time
 
 from cellcue.core.results import Trigger
 from cellcue.errors import CellcueError
-from cellcue.rules.schema import DEFAULT_RULES
+from cellcue.rules.schema import event_rule
 from cellcue.service.config import ServeConfig
 from cellcue.service.controller import new_link
 from cellcue_bridge.link import Cue, Link, Outcome
@@ -20,7 +20,7 @@ def check_link(config: ServeConfig, pin: int | None, pulse_ms: float | None) -> 
     """Fire the first rule's pulse, or the one given. Raises unless it got through."""
     if config.serial is None:
         raise CellcueError("Name the controller's port: --serial PORT, or --config FILE.")
-    rule = (config.rules or DEFAULT_RULES)[0]
+    rule = config.rules[0] if config.rules else event_rule(_TRIGGER.rule)
     pin = rule.pin if pin is None else pin
     pulse_ms = rule.pulse_ms if pulse_ms is None else pulse_ms
     outcomes: queue.SimpleQueue[tuple[Outcome, str, float]] = queue.SimpleQueue()

@@ -7,7 +7,9 @@ from typing import Self
 
 from cellcue.bundle import Bundle
 from cellcue.core.frame import Frame
+from cellcue.journal.logbook import Record
 from cellcue.journal.recorder import RunWriter
+from cellcue.rules.history import Inheritance
 from cellcue.service.backlog import Backlog
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Verdict
@@ -36,10 +38,22 @@ class Recording:
         self._backlog.__exit__()
 
     def note_step(
-        self, frame: Frame, hold: str | None, verdict: Verdict, bundle: Bundle, config: ServeConfig
+        self,
+        frame: Frame,
+        hold: str | None,
+        inherited: Inheritance | None,
+        verdict: Verdict,
+        bundle: Bundle,
+        config: ServeConfig,
     ) -> None:
         step = next(self._steps)
-        inputs = {"step": step, "hold": hold, "vetoes": verdict.vetoes, "ids": verdict.fired_ids}
+        inputs: Record = {
+            "step": step,
+            "hold": hold,
+            "vetoes": verdict.vetoes,
+            "ids": verdict.fired_ids,
+        }
+        inputs |= {"inherited": inherited} if inherited else {}
         write = functools.partial(self._writer.write_step, frame, bundle, config, inputs)
         self._queue(write, frame.pixels.nbytes)
 

@@ -5,12 +5,21 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from cellcue.core.results import FrameResult
+from cellcue.core.sequence import order
 from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, Repeat
 from cellcue.pipeline import Pipeline
 from cellcue.replay.output.part import Extras, PartWriter
+
+_Series = tuple[str | None, str]
+
+
+class _Number(NamedTuple):
+    seq: int
+    time_s: float
 
 
 def run_warnings(run: RecordedRun) -> list[str]:
@@ -36,8 +45,8 @@ def write_repeats(
     count_frame: Callable[[], object],
 ) -> None:
     """Write one part for each time that a position was started."""
-    writers: dict[str, PartWriter] = {}
-    latest: dict[str, tuple[str | None, int]] = {}
+    writers: dict[_Series, PartWriter] = {}
+    latest: dict[_Series, _Number] = {}
     starts: Counter[str] = Counter()
     warnings: list[str] = []
     with contextlib.ExitStack() as cleanup:
@@ -46,20 +55,20 @@ def write_repeats(
             frame, there = repeat.frame, repeat.frame.position
             if repeat.result.cells is None:
                 continue
-            last_run, last_seq = latest.get(there, (frame.run, frame.seq))
-            if frame.run != last_run or frame.seq <= last_seq:
-                if there in writers:
-                    writers[there].finish(run_path, there, [])
+            series = frame.run, there
+            if series not in latest or order(frame, latest[series]) != "next":
+                if series in writers:
+                    writers[series].finish(run_path, there, [])
                 starts[there] += 1
                 name = names[there] + (f" (start {starts[there]})" if starts[there] > 1 else "")
                 part = folder / str(starts.total())
-                writers[there] = PartWriter(part, name, 0, extras, len(names))
-                cleanup.callback(writers[there].release)
-            latest[there] = frame.run, frame.seq
-            writers[there].add(frame, _renamed(repeat, names[there]), repeat.trigger_ids)
+                writers[series] = PartWriter(part, name, 0, extras, len(names))
+                cleanup.callback(writers[series].release)
+            latest[series] = _Number(frame.seq, frame.time_s)
+            writers[series].add(frame, _renamed(repeat, names[there]), repeat.trigger_ids)
         if not writers:
             raise CellcueError(" ".join([f"No frame of {run_path} could be analysed.", *warnings]))
-        for there, writer in writers.items():
+        for (_, there), writer in writers.items():
             writer.finish(run_path, there, warnings)
 
 

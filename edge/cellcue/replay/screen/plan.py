@@ -72,6 +72,10 @@ def _survey(path: Path, recipe: Recipe, plan: Plan) -> dict[str, int]:
             )
         run = RecordedRun(path)
         how = "repeated with its own bundle and rules" if recipe.as_recorded else "decided anew"
+        if recipe.as_recorded and not run.is_of_this_release:
+            how = (
+                f"decided anew with its own bundle and rules, as cellcue {run.release} recorded it"
+            )
         plan.descriptions.append(f"{path}: recorded run of {run.frame_count} frames, {how}")
         plan.warnings += [f"{path}: {text}" for text in run_warnings(run)]
         # Its positions are one unit, so only the sum matters.
@@ -84,7 +88,7 @@ def _survey(path: Path, recipe: Recipe, plan: Plan) -> dict[str, int]:
 
 def _couples_positions(settings: PipelineSettings) -> bool:
     """Whether a trigger in one position can hold back one in another."""
-    return any(rule.cooldown_s or rule.max_per_run for rule in settings.rules)
+    return bool(settings.calibration) or any(rule.max_per_run for rule in settings.rules or ())
 
 
 def _prefixes(paths: Sequence[Path]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from cellcue.bundle import load_bundle
 from cellcue.errors import CellcueError
 from cellcue.io.readers.formats import check_not_loose_frames, find_recordings
 from cellcue.journal import RecordedRun, is_recorded_run, recorded_runs
@@ -79,10 +80,12 @@ def _run(plan: Plan, workspace: Workspace, workers: Workers) -> list[str]:
 def _notes(plan: Plan, recipe: Recipe, failures: list[str]) -> RunNotes:
     name, sha256, settings = recipe.bundle.stem, recipe.bundle_sha256, recipe.settings
     first = next(job for job in plan.jobs if any(unit.slot.is_done for unit in job.units))
+    bundle = None
     if recipe.as_recorded and is_recorded_run(first.recording):
         bundle, settings = RecordedRun(first.recording).first_setup()
         name, sha256 = bundle.name, bundle.sha256
-    rules = tuple(rule.name for rule in settings.rules)
+    events = (bundle or load_bundle(recipe.bundle)).default_events if settings.rules is None else ()
+    rules = tuple(rule.name for rule in settings.rules_for(events))
     record = ReplayRecord(
         bundle=name, bundle_sha256=sha256, rules=rules, read_options=recipe.read_options
     )
