@@ -46,7 +46,7 @@ def time_unit(seconds: float) -> tuple[str, float]:
     return ("min", 60.0) if abs(seconds) < 2 * 3600 else ("h", 3600.0)
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, digits: int = 3) -> str:
     """Such as `7 s`, `30 min` or `45.5 h`."""
     unit, unit_s = time_unit(seconds)
-    return f"{float(f'{seconds / unit_s:.3g}'):g} {unit}"
+    return f"{float(f'{seconds / unit_s:.{digits}g}'):g} {unit}"

@@ -37,6 +37,8 @@ def crop(plane: np.ndarray, x_px: float, y_px: float, side_px: int) -> np.ndarra
     """A copy of the square around a point. What lies off the plane gets its darkest value."""
     left, top = round(x_px) - side_px // 2, round(y_px) - side_px // 2
     inside = plane[max(top, 0) : max(top + side_px, 0), max(left, 0) : max(left + side_px, 0)]
+    if inside.shape == (side_px, side_px):
+        return inside.copy()
     square = np.full((side_px, side_px), inside.min() if inside.size else 0, plane.dtype)
     row, column = max(-top, 0), max(-left, 0)
     square[row : row + inside.shape[0], column : column + inside.shape[1]] = inside
