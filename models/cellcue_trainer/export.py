@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from cellcue.bundle import Bundle, build_bundle
+from cellcue.bundle import Bundle, Part, build_bundle
 from cellcue.bundle.classifier import Classifier
-from cellcue.bundle.classifier_entry import ClassifierEntry, GroupEntry, LearnedEntry
+from cellcue.bundle.classifier_entry import CascadeEntry, ClassifierEntry, GroupEntry, LearnedEntry
 from cellcue.bundle.upright import VIEW_PX, upright_views
 from cellcue.errors import CellcueError
 from cellcue.features import extract, find_groups
@@ -86,6 +86,14 @@ def export_bundle(model: TrainedModel, vignettes: np.ndarray, name: str, **field
             "nothing was written. Try another --model, and report this."
         )
     return bundle
+
+
+def with_cascade(bundle: Bundle, first_stage: Part[CascadeEntry]) -> Bundle:
+    full = bundle.classifier
+    entry = full.entry.model_copy(update={"cascade": first_stage.entry})
+    return build_bundle(
+        bundle.name, Classifier(entry, full.model, full.learned_models, first_stage)
+    )
 
 
 def _classifier_graph(

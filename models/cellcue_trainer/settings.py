@@ -49,7 +49,8 @@ class TrainingSettings:
     they cost. Both take names of groups and of sets of groups. `steps` is for each network, and
     follows the number of labels if it is None. `common_class` makes up `common_share` of a live
     field; if it is None, it is the class called interphase, if there is one. `roles` gives classes
-    a role, or `NO_ROLE`, in place of the one that their names suggest.
+    a role, or `NO_ROLE`, in place of the one that their names suggest. If a field has a common
+    class, a `cascade` may spare most cells the classifier, and the budget is for the mean cell.
     """
 
     name: str = "bundle"
@@ -67,6 +68,7 @@ class TrainingSettings:
     variation: Variation = Variation()
     common_class: str | None = None
     common_share: float = COMMON_SHARE
+    cascade: bool = True
     roles: Mapping[str, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     cache_folder: Path | None = None

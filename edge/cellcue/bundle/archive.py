@@ -9,6 +9,7 @@ from cellcue.errors import CellcueError
 
 MANIFEST = "manifest.json"
 CLASSIFIER = "classifier.onnx"
+CASCADE = "cascade.onnx"
 SEGMENTER = "segmenter.onnx"
 MAX_MEMBERS = 64
 MAX_MANIFEST_BYTES = 2**20

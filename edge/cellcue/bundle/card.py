@@ -42,6 +42,9 @@ def _classifier_section(classifier: Classifier, own: bool) -> list[str]:
         f"around nuclei of {entry.diameter_px:g} px",
         Groups=f"{groups} ({entry.feature_count} features)",
         Cost=card.cost_us and f"about {card.cost_us:g} us a cell for groups and model",
+        Cascade=entry.cascade
+        and f"the groups and model see about {entry.cascade.doubtful_share:.0%} of a field, "
+        f"with {entry.cascade.rare_kept:.1%} of its rare cells",
     )
     width = max(map(len, ("Class", *entry.classes)))
     lines += ["", f"{'Class':<{width}}  Labels  Recall  Share of a live field  Role"]

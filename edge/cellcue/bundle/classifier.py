@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cellcue.bundle.classifier_entry import ClassifierEntry, LearnedEntry
-from cellcue.bundle.part import OtherVersionError
+from cellcue.bundle.cascade import PATCH_SIZE, glance_patches
+from cellcue.bundle.classifier_entry import CascadeEntry, ClassifierEntry, LearnedEntry
+from cellcue.bundle.part import OtherVersionError, Part
 from cellcue.bundle.roles import ClassRoles
 from cellcue.bundle.upright import upright_views
 from cellcue.compute.graph import RowGraph
@@ -16,8 +17,15 @@ from cellcue.features import Extractor, Group
 from cellcue.features.extractor import chunk_size_for
 from cellcue.features.group import ALL_CHANNELS, numbered
 from cellcue.vision.vignettes import cut_vignettes, cuttable, normalise_vignettes
+from cellcue.vision.working import WorkingImage
 
 _ROWS_PER_DECISION = 256
+# Fewer cells than these are done before another thread has woken.
+_LEAST_ROWS_A_THREAD, _LEAST_GLANCES_A_THREAD = 4, 48
+_GLANCES_AT_ONCE = 512
+
+
+Cut = Callable[[slice], np.ndarray]
 
 
 def learned_group(entry: LearnedEntry, model: bytes) -> Group:
@@ -33,11 +41,16 @@ def learned_group(entry: LearnedEntry, model: bytes) -> Group:
 class Classifier:
     """`model` is the ONNX graph that scores features, and `learned_models` those that learn them.
 
+    The `first_stage` of a cascade maps glances to probabilities for a live field.
     It never changes, so any number of threads may use it.
     """
 
     def __init__(
-        self, entry: ClassifierEntry, model: bytes, learned_models: Sequence[bytes] = ()
+        self,
+        entry: ClassifierEntry,
+        model: bytes,
+        learned_models: Sequence[bytes] = (),
+        first_stage: Part[CascadeEntry] | None = None,
     ) -> None:
         self.entry = entry
         self.model = model
@@ -51,6 +64,47 @@ class Classifier:
         self._extractor = _extractor_as_trained(entry, self.learned_groups)
         self._classifier = RowGraph(model, len(self.classes))
         self._log_field_shares = np.log(entry.field_shares)
+        self._common = int(np.argmax(entry.field_shares))
+        self.first_stage = first_stage
+        self._glance = first_stage and RowGraph(first_stage.model, len(self.classes))
+        if self._glance:
+            self._glance(np.zeros((1, PATCH_SIZE), np.float32))
+
+    def classify_nuclei(
+        self,
+        planes: np.ndarray,
+        image: WorkingImage,
+        x_px: np.ndarray,
+        y_px: np.ndarray,
+        diameter_px: float,
+    ) -> np.ndarray:
+        """Like `classify_at`, but a cascade settles what it can from the working `image`."""
+        if self.first_stage is None:
+            return self.classify_at(planes, x_px, y_px, diameter_px)
+        self._check_channels(len(planes))
+        pixels, count, step_px = cuttable(planes[: self.channel_count]), len(x_px), image.step_px
+        probabilities = np.empty((count, len(self.classes)), np.float32)
+
+        def decide(start: int, stop: int) -> None:
+            xs, ys, own = x_px[start:stop], y_px[start:stop], probabilities[start:stop]
+            places = (xs + 0.5) / step_px - 0.5, (ys + 0.5) / step_px - 0.5
+            own[:], doubtful = self.glance(
+                glance_patches(image.pixels, *places, diameter_px / step_px)
+            )
+            if len(doubtful):
+                cut = self._cutter(pixels, xs[doubtful], ys[doubtful], diameter_px)
+                own[doubtful] = self._decide(cut, 0, len(doubtful), live=True)
+
+        chunk = max(even_chunk(count, _GLANCES_AT_ONCE), _LEAST_GLANCES_A_THREAD)
+        run_in_chunks(decide, count, chunk)
+        return probabilities
+
+    def glance(self, patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first stage's probabilities, and the rows that it leaves in doubt."""
+        assert self.first_stage and self._glance
+        probabilities = self._glance(patches)
+        settled = probabilities[:, self._common] > self.first_stage.entry.settles_above
+        return probabilities, np.flatnonzero(~settled)
 
     def classify_at(
         self,
@@ -67,12 +121,9 @@ class Classifier:
         self._check_channels(len(planes))
         pixels = cuttable(planes[: self.channel_count])
         xs, ys = np.asarray(x_px), np.asarray(y_px)
-        step_px = diameter_px / self.diameter_px
-
-        def cut(chunk: slice) -> np.ndarray:
-            return cut_vignettes(pixels, xs[chunk], ys[chunk], self.crop_px, step_px)
-
-        return self._classify(cut, len(xs), threads, live=True)
+        return self._classify(
+            self._cutter(pixels, xs, ys, diameter_px), len(xs), threads, live=True
+        )
 
     def classify(
         self, vignettes: ArrayLike, threads: int | None = None, *, live: bool = False
@@ -108,23 +159,27 @@ class Classifier:
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
 
-    def _classify(
-        self, cut: Callable[[slice], np.ndarray], count: int, threads: int | None, live: bool
-    ) -> np.ndarray:
-        features = np.empty((count, len(self._extractor.names)), np.float32)
+    def _cutter(
+        self, pixels: np.ndarray, x_px: np.ndarray, y_px: np.ndarray, diameter_px: float
+    ) -> Cut:
+        step_px = diameter_px / self.diameter_px
+        return lambda rows: cut_vignettes(pixels, x_px[rows], y_px[rows], self.crop_px, step_px)
+
+    def _classify(self, cut: Cut, count: int, threads: int | None, live: bool) -> np.ndarray:
         probabilities = np.empty((count, len(self.classes)), np.float32)
 
-        def describe(start: int, stop: int) -> None:
-            features[start:stop] = self.features(cut(slice(start, stop)))
-
         def decide(start: int, stop: int) -> None:
-            probabilities[start:stop] = self.probabilities(features[start:stop], live)
+            probabilities[start:stop] = self._decide(cut, start, stop, live)
 
-        # In turn, because a forest and the feature kernels drive each other out of the cache.
-        most = chunk_size_for(self.crop_px, self.crop_px)
-        run_in_chunks(describe, count, even_chunk(count, most, threads), threads)
-        run_in_chunks(decide, count, even_chunk(count, _ROWS_PER_DECISION, threads), threads)
+        chunk = max(even_chunk(count, _ROWS_PER_DECISION, threads), _LEAST_ROWS_A_THREAD)
+        run_in_chunks(decide, count, chunk, threads)
         return probabilities
+
+    def _decide(self, cut: Cut, start: int, stop: int, live: bool) -> np.ndarray:
+        # All features come first, as a forest and their kernels drive each other out of the cache.
+        size = even_chunk(stop - start, chunk_size_for(self.crop_px, self.crop_px), threads=1)
+        chunks = (slice(first, min(first + size, stop)) for first in range(start, stop, size))
+        return self.probabilities(np.concatenate([self.features(cut(c)) for c in chunks]), live)
 
     def _check_channels(self, channel_count: int) -> None:
         if channel_count < self.channel_count:

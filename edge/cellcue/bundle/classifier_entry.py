@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from cellcue.bundle.part import Card, Name
+from cellcue.bundle.part import Card, Name, Share
 from cellcue.bundle.roles import Role
 from cellcue.core.limits import MAX_CHANNELS, MAX_DIAMETER_PX
 from cellcue.io.toml import Settings
@@ -30,6 +30,18 @@ class LearnedEntry(Settings):
     size: int = Field(ge=1, le=MAX_FEATURES)
 
 
+class CascadeEntry(Settings):
+    """The first stage settles a cell if the common class has a probability above `settles_above`.
+
+    On held-out cells, it passed on `doubtful_share` of a field with the classifier's
+    `field_shares`, and `rare_kept` of the cells that the classifier put in another class.
+    """
+
+    settles_above: Share
+    doubtful_share: Share
+    rare_kept: Share
+
+
 class ClassifierEntry(Settings):
     """`diameter_px` is a typical nucleus in a vignette, and one vignette pixel spanned
     `label_step_px` pixels of the labelled images.
@@ -49,6 +61,7 @@ class ClassifierEntry(Settings):
     temperature: float = Field(1.0, ge=1e-3, le=1e3)
     field_shares: tuple[Annotated[float, Field(gt=0, le=1)], ...]
     roles: dict[Name, Role] | None = None
+    cascade: CascadeEntry | None = None
     card: Card = Card()
 
     @model_validator(mode="after")

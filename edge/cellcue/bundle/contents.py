@@ -19,6 +19,8 @@ class Contents:
     detectors: Sequence[Part[DetectorEntry]]
 
     def graph_members(self) -> Iterator[tuple[str, Part]]:
+        if self.classifier and self.classifier.first_stage:
+            yield archive.CASCADE, self.classifier.first_stage
         if self.segmenter:
             yield archive.SEGMENTER, self.segmenter
         for index, detector in enumerate(self.detectors):
@@ -30,7 +32,8 @@ def read_contents(manifest: Manifest, members: archive.Members) -> Contents:
     classifier = None
     if entry := manifest.classifier:
         learned = [members[archive.learned_member(i)] for i in range(len(entry.learned_groups))]
-        classifier = Classifier(entry, members[archive.CLASSIFIER], learned)
+        first = Part(entry.cascade, members[archive.CASCADE]) if entry.cascade else None
+        classifier = Classifier(entry, members[archive.CLASSIFIER], learned, first)
         self_check.check_classifier(classifier, members)
     contents = Contents(
         classifier,

@@ -11,6 +11,7 @@ from cellcue_trainer.settings import LEARNED
 REFERENCE_COSTS = Path(__file__).with_name("reference_costs.json")
 # On the reference machine.
 _MODEL_US = {"linear": 0.5, "mlp": 1.0, "forest": 20.0}
+_FIRST_STAGE_US = 1.0
 _LEARNED_SHARE_A_CHANNEL = 0.2
 # Groups are timed one by one; together they push each other's data out of the processor's cache.
 _SLOWER_TOGETHER = 1.25
@@ -33,6 +34,7 @@ class Prices:
         shared = sorted(self.costs.group_us.keys() & reference.group_us.keys())
         there, here = (sum(c.group_us[name] for name in shared) for c in (self.costs, reference))
         self._slowness = there / here if here else 1.0
+        self.first_stage_us = self._slowness * _FIRST_STAGE_US
         network_us = self.costs.group_us.get(LEARNED, self._slowness * reference.group_us[LEARNED])
         self.network_us = network_us * (1 + _LEARNED_SHARE_A_CHANNEL * (channel_count - 1))
 

@@ -12,14 +12,27 @@ from cellcue_trainer.data.folds import balancing_weights
 from cellcue_trainer.fitting.learned.network import BATCH_SIZE
 from cellcue_trainer.settings import Variation
 
+_EXTRA_SHARE = 0.35
 _NOISE_PATTERNS = 128
 _COARSEST_GRAIN_PX = 1.5
 _COARSE_NOISE_STRENGTH = 0.5
 
 
-def balanced_rows(targets: np.ndarray, random: np.random.Generator) -> Iterator[np.ndarray]:
+def drawing_weights(targets: np.ndarray, extra: np.ndarray | None = None) -> np.ndarray:
+    """Equal for all classes. The `extra` cells of a class, however many, get a fixed share."""
+    if extra is None or not extra.any():
+        return balancing_weights(targets)
+    weights = balancing_weights(2 * targets + extra) * np.where(
+        extra, _EXTRA_SHARE, 1 - _EXTRA_SHARE
+    )
+    return weights / np.bincount(targets, weights)[targets]
+
+
+def balanced_rows(
+    targets: np.ndarray, random: np.random.Generator, extra: np.ndarray | None = None
+) -> Iterator[np.ndarray]:
     """Batches of row numbers in which every class is equally likely."""
-    cumulative = np.cumsum(balancing_weights(targets))
+    cumulative = np.cumsum(drawing_weights(targets, extra))
     while True:
         yield np.searchsorted(cumulative, random.random(BATCH_SIZE) * cumulative[-1])
 
@@ -30,16 +43,17 @@ def varied_batches(
     rows: np.ndarray,
     variation: Variation,
     random: np.random.Generator,
+    extra: np.ndarray | None = None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """(upright views, class indices) made from `rows` of the normalised vignettes, and no other."""
     noise = _noise_patterns(vignettes.shape[1:], random)
-    for picks in balanced_rows(targets[rows], random):
+    for picks in balanced_rows(targets[rows], random, None if extra is None else extra[rows]):
         batch = _with_flaws(vignettes[rows[picks]], variation, noise, random)
         yield _varied_views(batch, variation, random), targets[rows[picks]]
 
 
 def varied_copies(
-    vignettes: np.ndarray, variation: Variation, random: np.random.Generator
+    vignettes: np.ndarray, variation: Variation, random: np.random.Generator, blurred: bool = False
 ) -> np.ndarray:
     """A flipped, turned, shifted and perhaps flawed copy of each normalised vignette."""
     count, _, side, _ = vignettes.shape
@@ -59,9 +73,8 @@ def varied_copies(
             vignettes[cell, channel], poses[cell], (side, side), None, flags, cv2.BORDER_REFLECT
         )
     # The table's groups measure sharpness, which blurred copies would teach a model to ignore.
-    return _with_flaws(
-        copies, replace(variation, blur=0), _noise_patterns(vignettes.shape[1:], random), random
-    )
+    flaws = variation if blurred else replace(variation, blur=0)
+    return _with_flaws(copies, flaws, _noise_patterns(vignettes.shape[1:], random), random)
 
 
 def _noise_patterns(shape: tuple[int, ...], random: np.random.Generator) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One network a fold: each gives honest scores for its held-out cells, then joins the bundle."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from cellcue.compute.pool import run_in_chunks
 from cellcue_trainer.fitting.learned.augment import varied_batches
 from cellcue_trainer.fitting.learned.graphs import first_network
 from cellcue_trainer.fitting.learned.network import Network, fit_network, new_network
+from cellcue_trainer.fitting.learned.soft_labels import smoothed_labels, soft_loss
 from cellcue_trainer.settings import TrainingSettings
 
 _FEWEST_STEPS, _MOST_STEPS = 450, 4000
@@ -20,9 +21,20 @@ _NEW_CHANNEL_GAIN = 0.3
 
 
 class Committee:
-    """Trains on normalised `(N, C, S, S)` vignettes. `advance` hears of each step's share."""
+    """Trains on normalised `(N, C, S, S)` vignettes. `advance` hears of each step's share.
 
-    def __init__(self, vignettes: np.ndarray, targets: np.ndarray, settings: TrainingSettings):
+    Every network learns from the `extra` cells, which come last and are not scored.
+    """
+
+    def __init__(
+        self,
+        vignettes: np.ndarray,
+        targets: np.ndarray,
+        extra: np.ndarray,
+        field_shares: Sequence[float],
+        settings: TrainingSettings,
+    ) -> None:
+        self._extra, self._labels = extra, smoothed_labels(field_shares)
         self._vignettes, self._targets, self._settings = vignettes, targets, settings
         usual_steps = _STEPS_A_LABEL * len(targets)
         self._steps = settings.steps or int(np.clip(usual_steps, _FEWEST_STEPS, _MOST_STEPS))
@@ -32,11 +44,13 @@ class Committee:
         """`(N, classes)` scores, each from the network that was trained without its fold."""
         fold_count = folds.max() + 1
         self._networks = [self._untrained(fold) for fold in range(fold_count)]
-        rows = [np.flatnonzero(folds != fold) for fold in range(fold_count)]
+        extra_rows = np.flatnonzero(self._extra)
+        rows = [np.append(np.flatnonzero(folds != fold), extra_rows) for fold in range(fold_count)]
         self._fit_each(rows, self._steps, 1.0, advance)
         scores = np.empty((len(folds), self._targets.max() + 1))
         for fold, network in enumerate(self._networks):
-            scores[folds == fold] = network.scores(upright_views(self._vignettes[folds == fold]))
+            held_out = np.flatnonzero(folds == fold)
+            scores[held_out] = network.scores(upright_views(self._vignettes[held_out]))
         return scores
 
     def finish(self, count: int, advance: Callable[[float], None]) -> list[Network]:
@@ -53,15 +67,16 @@ class Committee:
         def batches(index: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
             random = np.random.default_rng([self._settings.seed, index, len(rows[index])])
             cells = (self._vignettes, self._targets, rows[index])
-            for batch in varied_batches(*cells, self._settings.variation, random):
+            variation = self._settings.variation
+            for views, targets in varied_batches(*cells, variation, random, self._extra):
                 if interrupted.is_set():
                     return
                 advance(1 / (steps * len(rows)))
-                yield batch
+                yield views, self._labels[targets]
 
         def fit(index: int, _: int) -> None:
             try:
-                network = fit_network(self._networks[index], batches(index), steps, rate)
+                network = fit_network(self._networks[index], batches(index), steps, rate, soft_loss)
             except KeyboardInterrupt:  # It reaches one thread, which then waits for the others.
                 interrupted.set()
                 raise
