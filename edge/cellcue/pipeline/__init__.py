@@ -69,7 +69,8 @@ class Pipeline:
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
             )
         step = position.tracker.advance(nuclei, probabilities, bundle.classes, frame.time_s)
-        events = [event for each in position.detectors for event in each.detect(frame, step)]
+        detectors = position.detectors_for(bundle)
+        events = [event for each in detectors for event in each.detect(frame, step)]
         triggers = position.rules.fire(
             self.rules, step, events, frame, settings.calibration, hold, gate
         )

@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cellcue.bundle import Bundle
 from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.results import Status
 from cellcue.core.sequence import order, repeat_reason
 from cellcue.events.anaphase import AnaphaseDetector
 from cellcue.events.detector import Detector
+from cellcue.events.fates import FateDetector
 from cellcue.rules.firing import PositionRules
 from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
 from cellcue.tracking.tracker import Tracker
@@ -40,8 +42,16 @@ class Position:
     shape: tuple[int, ...]
     rules: PositionRules
     tracker: Tracker = field(default_factory=Tracker)
-    detectors: list[Detector] = field(default_factory=lambda: [AnaphaseDetector()])
+    detectors: list[Detector] = field(default_factory=list)
     diameter: AutoDiameter = field(default_factory=AutoDiameter)
+    bundle_sha256: str | None = None
+
+    def detectors_for(self, bundle: Bundle) -> list[Detector]:
+        """Another bundle brings its own detectors, which start without a past."""
+        if bundle.sha256 != self.bundle_sha256:
+            self.detectors = [AnaphaseDetector(), FateDetector(bundle.roles)]
+            self.bundle_sha256 = bundle.sha256
+        return self.detectors
 
 
 @dataclass(eq=False)

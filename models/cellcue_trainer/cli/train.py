@@ -109,6 +109,9 @@ def train(
             "before_anaphase, mitotic, dying or none; repeatable. Usual names need none.",
         ),
     ] = None,
+    cascade: Annotated[
+        bool, typer.Option(help="Meet the budget by sparing plain cells the classifier.")
+    ] = True,
     recording: Annotated[
         Path | None, _option("PATH", "The recording that points were placed on.")
     ] = None,
@@ -150,6 +153,7 @@ def train(
         variation=Variation().times(augment),
         common_class=common_class,
         common_share=common_share,
+        cascade=cascade,
         roles=_roles(role or []),
         notes=tuple(" ".join(text.split()) for text in note or ()),
         cache_folder=default_cache_folder() if cache else None,
