@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from cellcue.core.frame import Frame
+from cellcue.core.frame import FollowedCell, Frame
 from cellcue.core.wire import DTYPES, BadMessage, decode_frame, encode_frame
 from tests.core.fuzzing import VALID, fuzz, parse
 from tests.service.support import header
@@ -20,7 +20,7 @@ frames = st.builds(
         st.sampled_from(list(DTYPES.values())), arrays.array_shapes(min_dims=2, max_dims=3)
     ),
     run=st.none() | st.text(max_size=20),
-    channels=st.none() | st.tuples(st.text(max_size=9)),
+    channels=st.none() | st.lists(st.text(max_size=9), min_size=16, max_size=16).map(tuple),
     pixel_size_um=st.none() | st.floats(0.01, 100),
     stage_um=st.none() | st.tuples(finite, finite),
 )
@@ -102,3 +102,23 @@ def test_pixels_are_shared_unless_they_are_unaligned():
     buffer = np.zeros(40, np.uint8)
     assert np.shares_memory(decode_frame([header(), buffer[:32]]).pixels, buffer)
     assert decode_frame([header(), buffer[1:33]]).pixels.flags.aligned
+
+
+def test_a_stack_goes_with_four_axes_and_keeps_its_follow():
+    pixels = np.arange(20 * 4 * 6, dtype=np.uint16).reshape(20, 4, 6)
+    steering = {"rules": ("onset",), "pulse_on_request": True, "following": ("cell7",)}
+    steering |= {"follow": FollowedCell("A1", 7, 22.0), "z_um": tuple(map(float, range(20)))}
+    parts = encode_frame(Frame("cell7", 0, 0.0, pixels, **steering))
+    assert msgpack.unpackb(parts[0])["shape"] == [1, 20, 4, 6]
+    frame = decode_frame(parts)
+    assert {name: getattr(frame, name) for name in steering} == steering
+    np.testing.assert_array_equal(frame.planes, pixels[-1:])
+
+
+@pytest.mark.parametrize(
+    ("shape", "fields"),
+    [((5, 4, 6), {"channels": ("H2B",)}), ((1, 5, 4, 6), {}), ((5, 4, 6), {"z_um": (0, 1)})],
+)
+def test_a_stack_that_does_not_give_its_heights_is_refused(shape, fields):
+    with pytest.raises(BadMessage, match="give z_um"):
+        decode_frame(encode_frame(Frame("A1", 0, 0.0, np.zeros(shape, np.uint8), **fields)))

@@ -1,5 +1,6 @@
 """A frame as a two-part message: a msgpack map, then the pixels."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal
@@ -9,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from cellcue.core import limits
-from cellcue.core.frame import Frame
+from cellcue.core.frame import FollowedCell, Frame
 from cellcue.errors import CellcueError
 
 WIRE_VERSION = 1
@@ -22,18 +23,31 @@ _Name = Annotated[str, Field(max_length=limits.MAX_POSITION_NAME_LENGTH)]
 _Count = Annotated[int, Field(ge=0, lt=2**63)]
 
 
-class _Header(BaseModel):
+class _Strict(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False)
 
+
+class _Follow(_Strict):
+    position: _Name
+    track: Annotated[int, Field(ge=1, lt=2**31)]
+    diameter_px: Annotated[float, Field(ge=limits.MIN_DIAMETER_PX, le=limits.MAX_DIAMETER_PX)]
+
+
+class _Header(_Strict):
     position: Annotated[_Name, Field(min_length=1)]
     seq: _Count
     time_s: float
-    shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=2, max_length=3)]
+    shape: Annotated[list[Annotated[int, Field(ge=1)]], Field(min_length=2, max_length=4)]
     dtype: Literal["uint8", "uint16", "int16", "float32"]
     run: _Name | int | None = None
     channels: Annotated[list[_Name], Field(max_length=limits.MAX_CHANNELS)] | None = None
     pixel_size_um: Annotated[float, Field(ge=0)] | None = None
     stage_um: Annotated[list[float], Field(min_length=2, max_length=3)] | None = None
+    z_um: Annotated[list[float], Field(min_length=1, max_length=limits.MAX_SLICES)] | None = None
+    rules: list[_Name] | None = None
+    pulse_on_request: bool | None = None
+    follow: _Follow | None = None
+    following: Annotated[list[_Name], Field(max_length=limits.MAX_FOLLOWED_CELLS)] | None = None
 
 
 class BadMessage(CellcueError):
@@ -53,13 +67,20 @@ def frame_header(frame: Frame) -> dict[str, Any]:
         "channels": None if frame.channels is None else list(frame.channels),
         "pixel_size_um": None if frame.pixel_size_um is None else float(frame.pixel_size_um),
         "stage_um": None if frame.stage_um is None else [float(um) for um in frame.stage_um],
+        "z_um": None if frame.z_um is None else [float(um) for um in frame.z_um],
+        "rules": None if frame.rules is None else list(frame.rules),
+        "pulse_on_request": frame.pulse_on_request or None,
+        "follow": frame.follow and dataclasses.asdict(frame.follow),
+        "following": None if frame.following is None else list(frame.following),
     }
+    # A stack goes with four axes, which a daemon that knows no stacks cannot take for channels.
+    pixels = frame.stack if frame.stack.shape[1] > 1 else frame.pixels
     return {
         "v": WIRE_VERSION,
         "position": str(frame.position),
         "seq": int(frame.seq),
         "time_s": float(frame.time_s),
-        "shape": list(frame.pixels.shape),
+        "shape": list(pixels.shape),
         "dtype": frame.pixels.dtype.name if frame.pixels.dtype.name in DTYPES else "float32",
     } | {key: value for key, value in optional.items() if value is not None}
 
@@ -92,7 +113,7 @@ def build_frame(values: Mapping[str, Any], pixel_buffer: Any) -> Frame:
     # Unaligned or writable pixels are other types to numba, which would compile again mid-run.
     pixels = pixels if pixels.flags.aligned else pixels.copy()
     pixels.flags.writeable = False
-    return Frame(
+    frame = Frame(
         position=header.position,
         seq=header.seq,
         time_s=header.time_s,
@@ -102,7 +123,15 @@ def build_frame(values: Mapping[str, Any], pixel_buffer: Any) -> Frame:
         # Micro-Manager reports 0 for a pixel size that it does not know.
         pixel_size_um=header.pixel_size_um or None,
         stage_um=(header.stage_um[0], header.stage_um[1]) if header.stage_um else None,
+        z_um=None if header.z_um is None else tuple(header.z_um),
+        rules=None if header.rules is None else tuple(header.rules),
+        pulse_on_request=bool(header.pulse_on_request),
+        follow=None if header.follow is None else FollowedCell(**dict(header.follow)),
+        following=None if header.following is None else tuple(header.following),
     )
+    if fault := frame.axes_fault:
+        raise BadMessage(fault, values)
+    return frame
 
 
 def _unpack_header(part: Any) -> dict[str, Any]:
@@ -136,8 +165,12 @@ def _check_header(values: Mapping[str, Any]) -> _Header:
 
 def _size_fault(header: _Header, expected_bytes: int, sent_bytes: int) -> str | None:
     shape = header.shape
-    if len(shape) == 3 and shape[0] > limits.MAX_CHANNELS:
-        return f"shape {shape} is [C, H, W], with over the limit of {limits.MAX_CHANNELS} channels"
+    starts_with_channels = len(shape) == 4 or (len(shape) == 3 and len(header.z_um or ()) < 2)
+    if starts_with_channels and shape[0] > limits.MAX_CHANNELS:
+        return (
+            f"shape {shape} is [C, H, W], with over the limit of {limits.MAX_CHANNELS} channels; "
+            "a z-stack needs z_um"
+        )
     if max(shape) > limits.MAX_FRAME_SIDE_PX:
         return f"shape {shape} is over the limit of {limits.MAX_FRAME_SIDE_PX} px a side"
     if expected_bytes > limits.MAX_FRAME_BYTES:
