@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import os
 import select
 import socket
 import threading
@@ -15,6 +14,7 @@ from typing import Self
 from cellcue_bridge.cue import Cue, Outcome
 from cellcue_bridge.dialects import find_dialect
 from cellcue_bridge.dialects.line import LineDialect
+from cellcue_bridge.port import new_port
 
 __all__ = ["Cue", "Link", "LinkState", "Outcome"]
 
@@ -24,6 +24,7 @@ REOPEN_S = 0.25
 SWEEP_S = 0.25
 BACKLOG_POLL_S = 0.002
 CLOSING_S = 2.0
+LAST_WORDS_S = 0.5
 
 
 @dataclass(frozen=True)
@@ -56,16 +57,12 @@ class Link:
         reset_wait_s: float = 0.0,
         on_outcome: Callable[[int, Outcome, str], object],
     ) -> None:
-        if os.name != "posix":
-            raise ValueError("the serial link runs on Linux and macOS only")
-        from cellcue_bridge.port import Port
-
         kind = find_dialect(dialect)
         if baud is not None and not 0 < baud <= MAX_BAUD:
             raise ValueError(f"baud must be between 1 and {MAX_BAUD}, not {baud}")
         if template is not None and kind is not LineDialect:
             raise ValueError(f"dialect {dialect} has no template: choose dialect line")
-        self._port = Port(port, baud or kind.baud)
+        self._port = new_port(port, baud or kind.baud)
         self._dialect = (
             LineDialect(self._port.write, self._report, template)
             if kind is LineDialect
@@ -136,7 +133,7 @@ class Link:
             while True:
                 with self._turn:
                     now_s = time.monotonic()
-                    wake_s = min(self._step(now_s), self._close_s)
+                    wake_s = min(self._step(now_s), self._close_s, now_s + self._port.poll_s)
                     descriptors = self._port.descriptors
                     if self._close_s < math.inf and (now_s >= self._close_s or self._drained):
                         return
@@ -218,7 +215,7 @@ class Link:
 
     @property
     def _may_start(self) -> bool:
-        return not self._problem and self._dialect.idle and not self._dialect.busy
+        return not self._problem and self._dialect.ready
 
     @property
     def _drained(self) -> bool:
@@ -237,12 +234,19 @@ class Link:
             self._closed = True
             if not self._port.clear and self._waiting:
                 self._port.drop("is closed")
-            self._dialect.stop()
+            self._stop_dialect()
             self._port.close()
             self._give_up(self._waiting)
             self._give_up(self._submitted)
             self._publish_state()
         self._deliver()
+
+    def _stop_dialect(self) -> None:
+        self._dialect.stop()
+        give_up_s = time.monotonic() + LAST_WORDS_S
+        while not (self._dialect.idle or self._port.problem) and time.monotonic() < give_up_s:
+            self._dialect.receive(self._port.read(), time.monotonic())
+            time.sleep(BACKLOG_POLL_S)
 
     def _give_up(self, cues: deque[Cue], reason: str = "the link closed first") -> None:
         with contextlib.suppress(IndexError):

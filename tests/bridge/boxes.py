@@ -44,11 +44,13 @@ class MicroManagerArduino(Box):
 
 
 class Triggerscope(Box):
+    """Like the firmware, it obeys the first line of what has arrived and discards the rest."""
+
     rejecting = False
 
     def obey(self, data):
-        *lines, rest = data.split(b"\n")
-        for line in lines:
+        line, ended, _ = data.partition(b"\n")
+        if ended:
             match = re.fullmatch(rb"SDO([01])-(\d+)", line)
             if line == b"*":
                 self._output += b"ARC TRIGGERSCOPE 16 R3C v.604-MM\r\n"
@@ -58,4 +60,4 @@ class Triggerscope(Box):
                 self._output += b"!" + line + b"\r\n"
             else:
                 self._output += b"!ERROR_SDO: Format\r\n"
-        return rest
+        return b"" if ended else data

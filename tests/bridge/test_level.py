@@ -6,6 +6,8 @@ import pytest
 
 from cellcue_bridge.dialects import DIALECTS
 from cellcue_bridge.link import Link
+from cellcue_bridge.port import Port
+from cellcue_bridge.posix_port import PosixPort
 from tests.bridge.boxes import MicroManagerArduino, Triggerscope
 from tests.bridge.cable import Cable, Outcomes, cue, wait_for
 
@@ -62,6 +64,38 @@ def test_outputs_are_forced_low_at_start_and_at_exit(cable, dialect, outcomes, m
         assert outcomes.of(1) == "acknowledged"
         assert not all_low(cable.board)
     wait_for(lambda: all_low(cable.board))
+
+
+@pytest.mark.parametrize("dialect", ["triggerscope"])
+def test_triggerscope_gets_one_command_a_reply_and_both_groups_end_low(cable, dialect, outcomes):
+    arrivals = []
+
+    def slow_replies(direction, data):
+        arrivals.append((direction, data))
+        return [(0.02 if direction == "up" else 0, data)]
+
+    cable.tamper = slow_replies
+    with Link(cable.port, dialect, on_outcome=outcomes) as link:
+        link.submit(cue(1, pin=12, pulse_ms=0.01))
+        assert outcomes.of(1) == "acknowledged"
+        cable.board.set_pins([16], 1)
+    wait_for(lambda: all_low(cable.board))
+    assert [pulse.pin for pulse in cable.board.pulses] == [12, 16]
+    assert {data.count(b"\n") for direction, data in arrivals if direction == "down"} == {1}
+
+
+def test_link_works_through_the_port_that_windows_uses(cable, dialect, outcomes, monkeypatch):
+    monkeypatch.setattr("cellcue_bridge.link.new_port", Port)
+    monkeypatch.setattr(Port, "_errors", PosixPort._errors)  # This pyserial raises termios's own.
+    with Link(cable.port, dialect, on_outcome=outcomes) as link:
+        link.submit(cue(1))
+        assert outcomes.of(1) == "acknowledged"
+        cable.unplug()
+        wait_for(lambda: not link.state.port_open)
+        cable.plug()
+        link.submit(cue(2))
+        assert outcomes.of(2) == "acknowledged"
+    assert len(cable.board.pulses) == 2
 
 
 def test_lost_reply_is_unknown_and_never_resent(link, cable, outcomes):

@@ -47,6 +47,11 @@ class Dialect(ABC):
         """Whether the last cue is over, so that the next may start or the port close."""
         return self.cue is None
 
+    @property
+    def ready(self) -> bool:
+        """Whether a cue started now would be written at once."""
+        return self.idle and not self.busy
+
     @abstractmethod
     def opened(self, now_s: float) -> None:
         """The port has opened, which may have reset the controller."""
@@ -57,7 +62,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def start(self, cue: Cue, now_s: float) -> None:
-        """Write `cue`. Called only when idle, not busy and without a problem."""
+        """Write `cue`. Called only when ready and without a problem."""
 
     @abstractmethod
     def advance(self, now_s: float) -> float:
@@ -67,7 +72,7 @@ class Dialect(ABC):
         """Keep `cue` from firing. A dialect that writes a cue only once has nothing to do."""
 
     def stop(self) -> None:
-        """The link is closing for good."""
+        """The link is closing for good. It goes on for a moment, until the dialect is idle."""
         self._finish("unknown", "the link closed before the controller answered")
 
     def _finish(self, outcome: Outcome, detail: str = "") -> None:

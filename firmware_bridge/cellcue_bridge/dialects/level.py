@@ -27,6 +27,8 @@ class LevelDialect(Dialect):
     identify: ClassVar[Command]
     all_low: ClassVar[tuple[Command, ...]]
     error_reply: ClassVar[bytes | None] = None
+    # How long a command waits for the reply to the one before. Not for ever: it may lower a pin.
+    patience_s: ClassVar[float] = 0.0
 
     def __init__(
         self, write: Callable[[bytes], bool], report: Callable[[int, Outcome, str], None]
@@ -34,11 +36,13 @@ class LevelDialect(Dialect):
         super().__init__(write, report)
         self._heard = b""
         self._awaited: deque[bytes] = deque()
+        self._unsent: deque[Command] = deque()
         self._identified = False
         self._lowering: Command | None = None
+        self._last_lowering = self.all_low[0]
         self._rest_s = 0.0
         self._lower_s = self._reply_s = self._rested_s = math.inf
-        self._greet_s = -math.inf
+        self._greet_s = self._written_s = -math.inf
 
     @abstractmethod
     def set_level(self, pin: int, high: bool) -> Command:
@@ -46,7 +50,7 @@ class LevelDialect(Dialect):
 
     @property
     def idle(self) -> bool:
-        return self.cue is None and self._lowering is None and self._rested_s == math.inf
+        return not (self.cue or self._lowering or self._unsent) and self._rested_s == math.inf
 
     def opened(self, now_s: float) -> None:
         self._start_over("the controller has not answered yet", now_s)
@@ -54,7 +58,7 @@ class LevelDialect(Dialect):
     def start(self, cue: Cue, now_s: float) -> None:
         self.cue, pin = cue, cue.pin or self.default_pin
         self._lowering, self._lower_s = self.set_level(pin, False), now_s + cue.pulse_ms / 1000
-        self._rest_s = rest_ms(cue.pulse_ms) / 1000
+        self._last_lowering, self._rest_s = self._lowering, rest_ms(cue.pulse_ms) / 1000
         self._ask(self.set_level(pin, True), now_s)
 
     def receive(self, data: bytes, now_s: float) -> None:
@@ -68,13 +72,15 @@ class LevelDialect(Dialect):
             self._heard = self._heard.partition(self._awaited.popleft())[2]
             if not self._awaited:
                 self._all_answered(now_s)
+        self._send_next(now_s)
         self._heard = self._heard[-KEPT_BYTES:]
 
     def advance(self, now_s: float) -> float:
-        if self._lowering and now_s >= self._lower_s:
+        if self._lowering and now_s >= max(self._lower_s, self._free_s):
             self._ask(self._lowering, now_s)
             self._lowering, self._lower_s = None, math.inf
             self._rested_s = now_s + self._rest_s
+        self._send_next(now_s)
         if now_s >= self._rested_s and not self._awaited:
             self._rested_s = math.inf
         if now_s >= self._reply_s:
@@ -82,18 +88,35 @@ class LevelDialect(Dialect):
         if now_s >= self._greet_s:
             self._greet(now_s)
         rested_s = math.inf if self._awaited else self._rested_s
-        return min(self._lower_s, rested_s, self._reply_s, self._greet_s)
+        send_s = self._free_s if self._unsent else max(self._lower_s, self._free_s)
+        return min(send_s, rested_s, self._reply_s, self._greet_s)
 
     def stop(self) -> None:
         super().stop()
+        self._lowering, self._lower_s, self._rested_s = None, math.inf, math.inf
         if self._identified:
-            self._write(b"".join(command.request for command in self.all_low))
+            self._unsent = deque(self.all_low)
+
+    @property
+    def ready(self) -> bool:
+        # A raising command must not be held up behind a heartbeat, and leave past its deadline.
+        return super().ready and not (self.patience_s and self._awaited)
+
+    @property
+    def _free_s(self) -> float:
+        """When the next command may be written."""
+        return self._written_s + self.patience_s if self._awaited else -math.inf
 
     def _ask(self, command: Command, now_s: float) -> None:
         if not self._awaited:
             self._heard, self._reply_s = b"", now_s + REPLY_S
         self._awaited.append(command.reply)
+        self._written_s = now_s
         self._write(command.request)
+
+    def _send_next(self, now_s: float) -> None:
+        while self._unsent and now_s >= self._free_s:
+            self._ask(self._unsent.popleft(), now_s)
 
     def _greet(self, now_s: float) -> None:
         if self._identified:
@@ -107,19 +130,19 @@ class LevelDialect(Dialect):
 
     def _all_answered(self, now_s: float) -> None:
         self._reply_s, self._greet_s = math.inf, now_s + HEARTBEAT_S
-        if self._identified:
+        if not self._identified:
+            self._identified, self._unsent = True, deque(self.all_low)
+        elif not self._unsent:
             self.problem = None
             self._finish("acknowledged")
-        else:
-            self._identified = True
-            for command in self.all_low:
-                self._ask(command, now_s)
 
     def _start_over(self, problem: str, greet_s: float) -> None:
         self._finish("unknown", problem)
         if self._identified and not self.idle:
-            self._write(b"".join(command.request for command in self.all_low))
+            self._write(self._last_lowering.request)
+            greet_s += self.patience_s
         self.problem, self._identified, self._lowering, self._heard = problem, False, None, b""
         self._awaited.clear()
+        self._unsent.clear()
         self._lower_s = self._reply_s = self._rested_s = math.inf
         self._greet_s, self._greeting_gap_s = greet_s, FIRST_GREETING_GAP_S

@@ -17,6 +17,8 @@ class TriggerscopeDialect(LevelDialect):
     identify = Command(b"*\n", b"ARC TRIGGERSCOPE")
     all_low = (_set_group(0, 0), _set_group(1, 0))
     error_reply = b"!ERROR_SDO"
+    # The firmware obeys the first line of what has arrived, and discards the rest.
+    patience_s = 0.1
 
     def set_level(self, pin: int, high: bool) -> Command:
         group, bit = divmod(self.pins.index(pin), PINS_PER_GROUP)
