@@ -23,9 +23,11 @@ from cellcue.core.results import FrameResult
 from cellcue.pages.pictures import data_uri
 from cellcue.pipeline import Pipeline
 from cellcue.replay import ReadOptions, open_recording, replay
+from cellcue.replay.lineage import Lineage
 from cellcue.replay.output.history import History
 from cellcue.replay.output.part import SUMMARY_FILE, Extras, PartWriter
-from cellcue.replay.output.section import OutlinedFrame, write_section
+from cellcue.replay.output.section import OutlinedFrame, Past, write_section
+from cellcue.replay.output.spool import CellSpool
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import outlined_frame
@@ -76,21 +78,33 @@ def _overhead(scratch: Path) -> Iterator[Figure]:
 
 def _report_seconds(frames: list[Frame], results: list[FrameResult], scratch: Path) -> float:
     """All the work that is for the report only: strips, history, two outlined frames, the page."""
+    bundle = load_bundle()
     writer = PartWriter(scratch / "part", "02", len(frames), Extras(), 1)
     for frame, result in zip(frames, results, strict=True):
-        writer.add(frame, result)
+        writer.add(frame, result, bundle)
     writer.finish(hela_folder(), "02", [])
     summary = Summary.model_validate_json((scratch / "part" / SUMMARY_FILE).read_bytes())
 
     def report() -> None:
-        strips, history = StripCutter(scratch / "spool", 2**30), History()
+        strips, past = (
+            StripCutter(scratch / "spool", 2**30),
+            Past(History(), Lineage(), CellSpool(scratch / "cells")),
+        )
         for frame, result in zip(frames, results, strict=True):
             strips.add(frame, result)
-            history.add(result, result.cells)
+            past.add(result, result.cells, bundle.roles)
             if frame.seq in (0, len(frames) // 2):
                 uri = data_uri(outlined_frame(frame.pixels, result.cells, result.masks), "jpeg")
-        write_section(scratch / "section", summary, history, strips, OutlinedFrame(0, 0, uri))
+        write_section(
+            scratch / "section",
+            summary,
+            past,
+            past.lineage.finish(),
+            strips,
+            OutlinedFrame(0, 0, uri),
+        )
         (scratch / "spool").unlink()
+        past.spool.discard()
 
     return median_seconds(report, 3)
 

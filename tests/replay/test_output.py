@@ -1,13 +1,11 @@
-"""Masks and findings, from tracks made by hand."""
+"""Masks and names, from tracks made by hand."""
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cellcue.core.results import Cells, FrameResult
-from cellcue.replay.output.findings import phase_durations
-from cellcue.replay.output.history import History
+from cellcue.core.results import Cells
 from cellcue.replay.output.masks import MaskWriter
 from cellcue.replay.output.publish import file_name
 from cellcue.replay.recording import distinct
@@ -41,17 +39,6 @@ def test_a_track_with_a_gap_is_split_and_linked_so_that_traccuracy_loads_it(tmp_
     ]
     loaded = load_ctc_data(str(tmp_path / "m"))
     assert loaded.segmentation.shape == (6, 3, 12) and loaded.get_divisions() == ["2_1"]
-
-
-def test_only_phases_seen_from_start_to_end_have_a_duration():
-    history = History()
-    for seq, letter in enumerate("immmaai"):
-        rows = [(1, 0, letter)] if seq < 4 else [(2, 1, letter), (3, 1, "a")]
-        history.add(FrameResult("p", seq, 60.0 * seq), cells(*rows))
-    durations = [
-        (phase.name, phase.count, phase.quartiles_s[1]) for phase in phase_durations(history)
-    ]
-    assert durations == [("metaphase", 1, 180), ("anaphase", 1, 120)]
 
 
 @pytest.mark.parametrize("name", ["../up", "..", "a/b", "C:\\x", "NUL", "end.", "é" * 190])

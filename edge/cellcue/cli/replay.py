@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cellcue.cli.read_options import with_read_options
+from cellcue.errors import import_extra
 from cellcue.io.readers.options import ReadOptions
 
 app = typer.Typer()
@@ -37,6 +38,9 @@ def replay(
         bool, typer.Option("--masks", help="Write Cell Tracking Challenge masks and tracks.")
     ] = False,
     video: Annotated[bool, typer.Option("--video", help="Write an annotated movie.")] = False,
+    geff: Annotated[
+        bool, typer.Option("--geff", help="Write the tracks for napari, TrackMate and traccuracy.")
+    ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace earlier results in DIR.")
     ] = False,
@@ -58,13 +62,15 @@ def replay(
     from cellcue.replay.screen.run import Workers, replay_to_folder
     from cellcue.service.config import load_config
 
+    if geff:
+        import_extra("geff", "tables")
     daemon = load_config(config, bundle=bundle, diameter=diameter)
     settings = {name: getattr(daemon, name) for name in PipelineSettings.model_fields}
     recipe = Recipe(
         *identify_bundle(daemon.bundle),
         PipelineSettings(**settings),
         read_options,
-        Extras(masks, video),
+        Extras(masks, video, geff),
         as_recorded=(config, bundle, diameter) == (None, None, None),
     )
     replay_to_folder(recordings, out, recipe, Workers(workers, threads, scheduler), overwrite)

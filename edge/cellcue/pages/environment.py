@@ -6,6 +6,7 @@ from typing import Any
 
 import jinja2
 
+from cellcue.core.wording import counted, noun_for
 from cellcue.io.files import atomic_path
 
 
@@ -22,6 +23,8 @@ def environment(package: str) -> jinja2.Environment:
     )
     templates.filters["percent"] = lambda share, digits=0: f"{share:.{digits}%}"
     templates.filters["duration"] = duration
+    templates.filters["counted"] = counted
+    templates.filters["noun"] = noun_for
     return templates
 
 

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cellcue.io.readers.options import ReadOptions
     from cellcue.replay.api import replay
+    from cellcue.replay.data_frames import ReplayTables, replay_tables
     from cellcue.replay.recording import Recording, open_recording
 
-__all__ = ["ReadOptions", "Recording", "open_recording", "replay"]
+__all__ = ["ReadOptions", "Recording", "ReplayTables", "open_recording", "replay", "replay_tables"]
 
 _MODULE_OF = {
     "ReadOptions": "io.readers.options",
     "Recording": "replay.recording",
     "open_recording": "replay.recording",
     "replay": "replay.api",
+    "ReplayTables": "replay.data_frames",
+    "replay_tables": "replay.data_frames",
 }
 
 

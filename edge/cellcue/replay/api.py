@@ -2,28 +2,28 @@
 
 import contextlib
 import os
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from cellcue.bundle import Bundle, load_bundle
 from cellcue.config import PipelineSettings
 from cellcue.core.results import FrameResult
-from cellcue.io.readers.options import ReadOptions
+from cellcue.errors import CellcueError
 from cellcue.io.toml import check
 from cellcue.pipeline import Pipeline
-from cellcue.replay.read_ahead import read_ahead
-from cellcue.replay.recording import Recording, open_recording
+from cellcue.replay.sources import Frames, frames_of
+from cellcue.service.config import load_config
+
+FilePath = str | os.PathLike[str]
 
 
 def replay(
-    source: str | os.PathLike[str] | Any,
+    source: FilePath | Any,
     *,
-    bundle: Bundle | Path | str | None = None,
-    settings: PipelineSettings | None = None,
+    bundle: Bundle | FilePath | None = None,
+    config: FilePath | None = None,
+    settings: PipelineSettings | FilePath | None = None,
     diameter: float | None = None,
     masks: bool = False,
     threads: int | None = None,
@@ -31,24 +31,65 @@ def replay(
 ) -> Iterator[FrameResult]:
     """Yield the result of each frame of `source`, as `cellcue replay` computes it.
 
-    `source` is a recording's path, an array such as `(T, H, W)`, or a list of frames. Anything
-    that slices like an array (dask, zarr, a memory map) is read one frame at a time.
-    `read_options` are the fields of `ReadOptions`: `interval_s=60`, `axes="TCYX"`, `channels=2`.
-    Bad input raises `CellcueError` at once; a frame that cannot be read gives a warning.
+    Parameters
+    ----------
+    source
+        A recording's path; an array such as `(T, H, W)`, or anything that slices like one (Dask,
+        Zarr); or a list or generator of arrays or of `Frame`s. One frame is read at a time.
+    bundle
+        A loaded bundle, a path or a shipped name. By default the config's, or the shipped one.
+    config
+        The daemon's TOML file, for its bundle, diameter, rules and calibration.
+    settings
+        The diameter, rules and calibration, in place of a file. A path is taken as `config`.
+    diameter
+        Of a typical nucleus, in pixels. By default it is estimated.
+    masks
+        Fill each result's `masks`.
+    threads
+        By default, all cores.
+    **read_options
+        The fields of `ReadOptions`, such as `interval_s=60`, `axes="TCYX"` or `channels=2`.
+
+    Raises
+    ------
+    CellcueError
+        For bad input. A frame of a recording that cannot be read gives a warning instead.
+
+    Examples
+    --------
+    >>> from cellcue.sim import Specimen
+    >>> pictures = (frame.pixels for frame in Specimen(shape=(200, 200), nuclei=8).frames(3))
+    >>> [result.time_s for result in replay(pictures, interval_s=60)]
+    [0.0, 60.0, 120.0]
     """
+    pipeline = build_pipeline(bundle, config, settings, diameter, threads)
+    return _results(frames_of(source, read_options, threads), pipeline, masks)
+
+
+def build_pipeline(
+    bundle: Bundle | FilePath | None,
+    config: FilePath | None,
+    settings: PipelineSettings | FilePath | None,
+    diameter: float | None,
+    threads: int | None,
+) -> Pipeline:
+    if config is not None and settings is not None:
+        raise CellcueError("replay was given both config and settings: give one.")
+    given = settings if config is None else config
+    if isinstance(given, str | os.PathLike):
+        daemon = load_config(Path(given))
+        values = {name: getattr(daemon, name) for name in PipelineSettings.model_fields}
+        bundle = daemon.bundle if bundle is None else bundle
+    else:
+        values = dict(given or {})
     overrides = {} if diameter is None else {"diameter": diameter}
-    settings = check(PipelineSettings, dict(settings or {}) | overrides, "replay")
-    loaded = bundle if isinstance(bundle, Bundle) else load_bundle(bundle)
-    pipeline = Pipeline(loaded, settings, threads)
-    frames = np.stack(source) if isinstance(source, list | tuple) else source
-    return _results(open_recording(frames, ReadOptions(**read_options)), pipeline, masks, threads)
+    checked = check(PipelineSettings, values | overrides, "replay")
+    loaded = bundle if isinstance(bundle, Bundle) else load_bundle(bundle and os.fspath(bundle))
+    return Pipeline(loaded, checked, threads)
 
 
-def _results(
-    recording: Recording, pipeline: Pipeline, masks: bool, threads: int | None
-) -> Iterator[FrameResult]:
-    with recording, contextlib.closing(read_ahead(recording.frames(), threads)) as frames:
+def _results(frames: Frames, pipeline: Pipeline, masks: bool) -> Iterator[FrameResult]:
+    with contextlib.closing(frames):
         for frame in frames:
             yield pipeline.process(frame, masks=masks)
-    for text in recording.warnings():
-        warnings.warn(text, stacklevel=2)

@@ -8,6 +8,7 @@ from pathlib import Path
 from rich import progress
 from rich.console import Console, RenderableType
 
+from cellcue.core.wording import counted
 from cellcue.replay.output.publish import REPORT_FILE
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.screen.jobs import Unit
@@ -63,18 +64,13 @@ def _warn(warnings: Sequence[str]) -> None:
         print(some_lines([f"Warning: {text}" for text in warnings]), file=sys.stderr)
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
 def _outcome(summary: Summary, diameter_is_given: bool) -> str:
-    facts = [
-        _counted(summary.frame_count, "frame"),
-        f"{summary.nucleus_count / summary.frame_count:.0f} nuclei a frame",
-        _counted(len(summary.triggers), "trigger"),
-    ]
+    facts = [counted(summary.frame_count, "frame")]
+    if summary.has_nuclei:
+        facts.append(f"{counted(summary.nuclei_a_frame, 'nucleus', 'nuclei')} a frame")
+    facts.append(counted(len(summary.triggers), "trigger"))
     if summary.held_back:
-        facts.append(f"{len(summary.held_back)} held back")
-    if diameter_px := summary.origin.diameter_px:
+        facts.append(f"{len(summary.held_back)} held back ({summary.reasons_held})")
+    if summary.has_nuclei and (diameter_px := summary.origin.diameter_px):
         facts.append(f"diameter {diameter_px:.1f} px{'' if diameter_is_given else ' (estimated)'}")
     return f"{summary.name}: {', '.join(facts)}"

@@ -104,7 +104,8 @@ class Recording:
         if len(self._positions) > 1:
             parts.append(f"{len(self._positions)} positions ({_some(self.positions)})")
         if "C" in first.stack.axes:
-            parts.append(f"using {' + '.join(first.channels.values())}")
+            shown = (f"channel {n}" if n.isdecimal() else n for n in first.channels.values())
+            parts.append(f"using {' + '.join(shown)}")
         if "Z" in first.stack.axes:
             parts.append(first.z_choice)
         if first.frame_count > 1:
@@ -224,14 +225,15 @@ def _describe_lost(causes: dict[int, str]) -> list[str]:
         seqs = sorted(seq for seq, cause in causes.items() if (cause == "missing") == is_missing)
         if seqs:
             subject = "Frames {} are" if seqs[1:] else "Frame {} is"
-            lines.append(f"{subject.format(_some(_ranges(seqs)))} {causes[seqs[0]]}: skipped.")
+            lines.append(f"{subject.format(frame_list(seqs))} {causes[seqs[0]]}: skipped.")
     return lines
 
 
-def _ranges(seqs: list[int]) -> list[str]:
+def frame_list(seqs: Sequence[int]) -> str:
+    """Such as `3-7, 12`."""
     runs = itertools.groupby(enumerate(seqs), key=lambda pair: pair[1] - pair[0])
     spans = [[seq for _, seq in run] for _, run in runs]
-    return [f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans]
+    return _some([f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans])
 
 
 def _some(items: Sequence[str]) -> str:

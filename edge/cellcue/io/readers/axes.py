@@ -56,7 +56,7 @@ def settle_axes(
 
 
 def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
-    """The step along C, and the name, of each channel that is wanted."""
+    """The step along C of each channel that is wanted, and its own name or else its number."""
     count = size_along(stack, "C")
     names = list(stack.channels) if len(stack.channels) == count else [""] * count
     listing = ", ".join(
@@ -75,7 +75,14 @@ def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
         raise CellcueError(
             f"--channel {wanted[steps.index(None)]} does not name one of its channels: {listing}."
         )
-    return {step: names[step] or f"channel {step + 1}" for step in steps if step is not None}
+    return {step: _distinct_name(names, step) for step in steps if step is not None}
+
+
+def _distinct_name(names: list[str], step: int) -> str:
+    name = names[step]
+    if not name or names.count(name) > 1:
+        return str(step + 1)
+    return str(int(name)) if name.isdecimal() else name
 
 
 def _find_channel(text: str, names: list[str], numbers: Sequence[str]) -> int | None:

@@ -1,40 +1,16 @@
-"""What a position's history says: how long phases last, and whether the imaging held up."""
+"""What a position's history says about whether the imaging held up."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from cellcue.core.wording import counted
 from cellcue.replay.output.history import History
+from cellcue.replay.recording import frame_list
 
 BLEACHED_SHARE = 0.3
 DRIFT_DIAMETERS = 2.0
 _END_SHARE = 0.1
-
-
-@dataclass(frozen=True)
-class PhaseDuration:
-    name: str
-    count: int
-    quartiles_s: tuple[float, float, float]
-
-
-def phase_durations(history: History) -> list[PhaseDuration]:
-    """Only stays seen from start to end count: a change of class or a division bounds each."""
-    stays, times_s = history.stays(), np.array(history.times_s)
-    starts_seen = (stays.track == np.append(0, stays.track[:-1])) | (
-        history.mothers[stays.track] > 0
-    )
-    ends_seen = (stays.track == np.append(stays.track[1:], 0)) | np.isin(
-        stays.track, history.mothers
-    )
-    whole = starts_seen & ends_seen & (stays.last + 1 < len(times_s))
-    lengths_s = times_s[stays.last[whole] + 1] - times_s[stays.first[whole]]
-    durations = []
-    for label, name in enumerate(history.counts):
-        if len(own_s := lengths_s[stays.label[whole] == label]):
-            low, median, high = np.percentile(own_s, (25, 50, 75)).tolist()
-            durations.append(PhaseDuration(name, len(own_s), (low, median, high)))
-    return durations
 
 
 def drift_px(history: History) -> np.ndarray:
@@ -45,7 +21,7 @@ def drift_px(history: History) -> np.ndarray:
 def imaging_warnings(history: History, diameter_px: float | None) -> list[str]:
     brightness = np.array(history.brightness)
     brightness = brightness[np.isfinite(brightness)]
-    if not len(brightness) or diameter_px is None:
+    if not len(brightness):
         return ["No nucleus was found. Check --channel, or give --diameter."]
     warnings = []
     if empty_count := len(history.brightness) - len(brightness):
@@ -58,9 +34,16 @@ def imaging_warnings(history: History, diameter_px: float | None) -> list[str]:
             "start. Use less light, or check the focus."
         )
     farthest_px = np.hypot(*drift_px(history)).max()
-    if farthest_px > DRIFT_DIAMETERS * diameter_px:
+    if diameter_px and farthest_px > DRIFT_DIAMETERS * diameter_px:
         warnings.append(
             f"Drift: the nuclei moved together by up to {farthest_px:.0f} px, which is "
             f"{farthest_px / diameter_px:.1f} diameters. Check the stage and the temperature."
         )
     return warnings
+
+
+def flaw_warnings(seqs_by_flaw: Mapping[str, Sequence[int]]) -> list[str]:
+    return [
+        f"Not trusted ({flaw}): {counted(len(seqs), 'frame')} ({frame_list(seqs)})."
+        for flaw, seqs in seqs_by_flaw.items()
+    ]

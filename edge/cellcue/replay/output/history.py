@@ -35,13 +35,15 @@ class History:
         self._last = np.empty(0, np.int32)
         self.mothers = np.empty(0, np.int32)
 
-    def add(self, result: FrameResult, cells: Cells) -> None:
+    def add(self, result: FrameResult, cells: Cells) -> np.ndarray:
+        """Return each cell's class, numbered in the order of `counts`."""
         number = len(self.times_s)
         for name in cells.classes:  # A recorded run may change its bundle.
             if name not in self.counts:
                 self.counts[name] = array("i", [0]) * number
         names = list(self.counts)
-        labels = np.array([names.index(name) for name in cells.classes])[cells.class_index]
+        numbers = np.array([names.index(name) for name in cells.classes], int)
+        labels = numbers[cells.class_index] if len(cells) else numbers[:0]
         tally = np.bincount(labels, minlength=len(names)).tolist()
         for series, count in zip(self.counts.values(), tally, strict=True):
             series.append(count)
@@ -52,6 +54,7 @@ class History:
         for series_px, shift_px in zip(self.shifts_px, result.shift_px, strict=True):
             series_px.append(shift_px)
         self._follow(cells, labels, number)
+        return labels
 
     def stays(self) -> Stays:
         changes = np.array(self._changes, np.int32).reshape(-1, 3)

@@ -1,20 +1,30 @@
 """One position's results, written to a folder of its own as they come."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from cellcue.bundle import Bundle
 from cellcue.core.frame import Frame
 from cellcue.core.results import CELL_COLUMNS, Cells, FrameResult, Trigger
 from cellcue.errors import CellcueError
 from cellcue.io.tables import TableWriter
 from cellcue.pages.pictures import data_uri
-from cellcue.replay.output.findings import imaging_warnings
+from cellcue.replay.lineage import Lineage
+from cellcue.replay.measures import MEASURE_COLUMNS, MeasureTotals
+from cellcue.replay.mitosis import DIVISION_COLUMNS
+from cellcue.replay.output.cells_table import CellRows
+from cellcue.replay.output.findings import flaw_warnings, imaging_warnings
+from cellcue.replay.output.geff_tracks import write_geff
 from cellcue.replay.output.history import History
 from cellcue.replay.output.masks import MaskWriter
-from cellcue.replay.output.section import OutlinedFrame, write_section
+from cellcue.replay.output.rows import FRAME_COLUMNS, frame_row
+from cellcue.replay.output.section import OutlinedFrame, Past, write_section
+from cellcue.replay.output.spool import CellSpool
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import VideoWriter, outlined_frame
@@ -23,10 +33,18 @@ from cellcue.replay.recording import readable
 
 CELLS_FILE = "cells.csv"
 FRAMES_FILE = "frames.csv"
-FRAME_COLUMNS = ("position", "seq", "time_s", "nuclei")
+DIVISIONS_FILE = "divisions.csv"
+MEASURES_FILE = "measurements.csv"
+# The tables that have the same columns in every part.
+COLUMNS_OF = {
+    FRAMES_FILE: FRAME_COLUMNS,
+    DIVISIONS_FILE: DIVISION_COLUMNS,
+    MEASURES_FILE: MEASURE_COLUMNS,
+}
 SUMMARY_FILE = "summary.json"
 SECTION_FILE = "section.html"
 MASKS_FOLDER = "masks"
+TRACKS_FOLDER = "tracks.geff"
 VIDEO_FILE = "video.mp4"
 
 _STRIP_MEMORY_BYTES = 512 * 2**20
@@ -39,6 +57,7 @@ class Extras:
 
     masks: bool = False
     video: bool = False
+    geff: bool = False
 
     @property
     def cell_columns(self) -> tuple[str, ...]:
@@ -56,11 +75,15 @@ class PartWriter:
         self._folder = folder
         self._name = name
         self._length = length
-        self._columns = extras.cell_columns
+        self._extras = extras
+        self._cell_rows = CellRows(folder / CELLS_FILE, extras.cell_columns)
         self._masks = MaskWriter(folder / MASKS_FOLDER, length) if extras.masks else None
         self._video = VideoWriter(folder / VIDEO_FILE) if extras.video else None
         self._strips = StripCutter(folder / "strips.jsonl", _STRIP_MEMORY_BYTES // sharers)
-        self._history = History()
+        self._past = Past(History(), Lineage(), CellSpool(folder / "cells.spool"))
+        self._totals = MeasureTotals()
+        self._has_nuclei = False
+        self._flawed_seqs: dict[str, list[int]] = defaultdict(list)
         self._outlined: OutlinedFrame | None = None
         self._diameter_px: float | None = None
         self._shapes: Counter[tuple[int, int]] = Counter()
@@ -72,22 +95,25 @@ class PartWriter:
     def wants_masks(self, seq: int) -> bool:
         return bool(self._masks or self._video) or self._wants_outline(seq)
 
-    def add(self, frame: Frame, result: FrameResult, live_ids: Sequence[int] = ()) -> None:
+    def add(
+        self, frame: Frame, result: FrameResult, bundle: Bundle, live_ids: Sequence[int] = ()
+    ) -> None:
         cells = result.cells
         if cells is None:
             self._refusals[str(result.reason)] += 1
             return
         columns = result.cell_columns()
-        if result.masks is not None:
+        if self.wants_masks(result.seq):
             self._draw(frame, result, cells, columns)
-        # Opened for each frame, because a screen has more positions than a process has files.
-        with (self._folder / CELLS_FILE).open("a", encoding="utf-8", newline="") as file:
-            TableWriter(file, self._columns).write_columns(columns)
-        with (self._folder / FRAMES_FILE).open("a", encoding="utf-8", newline="") as file:
-            row = (result.position, result.seq, result.time_s, len(cells))
-            TableWriter(file, FRAME_COLUMNS).write([row])
+        self._cell_rows.add(columns)
+        self._append(FRAMES_FILE, [frame_row(result)])
         self._strips.add(frame, result)
-        self._history.add(result, cells)
+        if result.flaw:
+            self._flawed_seqs[result.flaw].append(result.seq)
+        else:
+            self._past.add(result, cells, bundle.roles)
+            self._totals.add(cells)
+        self._has_nuclei |= bundle.needs_nuclei
         self._triggers += result.triggers
         self._live_ids += live_ids
         self._held_back += result.held_back
@@ -109,7 +135,12 @@ class PartWriter:
             raise CellcueError(" ".join([*warnings, *refusals]))
         if self._masks:
             self._masks.close()
-        history = self._history
+        history, mitoses = self._past.history, self._past.lineage.finish()
+        measures = self._cell_rows.columns[len(self._extras.cell_columns) :]
+        self._append(DIVISIONS_FILE, (mitosis.fields(self._name) for mitosis in mitoses))
+        self._append(MEASURES_FILE, self._totals.rows(self._name))
+        if self._extras.geff:
+            write_geff(self._folder / TRACKS_FOLDER, self._past.spool, [*history.counts], measures)
         summary = Summary(
             name=self._name,
             origin=Origin(
@@ -118,7 +149,12 @@ class PartWriter:
                 shape=self._shapes.most_common(1)[0][0],
                 diameter_px=self._diameter_px,
             ),
-            frame_count=len(history.times_s),
+            frame_count=self._shapes.total(),
+            sound_count=len(history.times_s),
+            has_nuclei=self._has_nuclei,
+            division_count=sum(mitosis.onset is not None for mitosis in mitoses),
+            cell_columns=self._cell_rows.columns,
+            columns_grew=self._cell_rows.has_short_rows,
             class_counts={name: sum(series) for name, series in history.counts.items()},
             triggers=self._triggers,
             live_ids=self._live_ids,
@@ -127,11 +163,18 @@ class PartWriter:
                 *map(readable, warnings),
                 *refusals,
                 *self._size_warning(),
-                *imaging_warnings(history, self._diameter_px),
+                *flaw_warnings(self._flawed_seqs),
+                *(imaging_warnings(history, self._diameter_px) if self._has_nuclei else ()),
             ],
         )
-        write_section(self._folder / SECTION_FILE, summary, history, self._strips, self._outlined)
+        section = self._folder / SECTION_FILE
+        write_section(section, summary, self._past, mitoses, self._strips, self._outlined)
+        self._past.spool.discard()
         (self._folder / SUMMARY_FILE).write_text(summary.model_dump_json(), encoding="utf-8")
+
+    def _append(self, name: str, rows: Iterable[Any]) -> None:
+        with (self._folder / name).open("a", encoding="utf-8", newline="") as file:
+            TableWriter(file, COLUMNS_OF[name]).write(rows)
 
     def _size_warning(self) -> list[str]:
         if len(self._shapes) == 1:
@@ -141,18 +184,19 @@ class PartWriter:
 
     def _wants_outline(self, seq: int) -> bool:
         """The middle frame is shown; the first stands in, should the rest be unreadable."""
-        return self._outlined is None or self._outlined.seq < self._length // 2 <= seq
+        shown = self._outlined
+        return shown is None or shown.is_flawed or shown.seq < self._length // 2 <= seq
 
     def _draw(
         self, frame: Frame, result: FrameResult, cells: Cells, columns: dict[str, list[Any]]
     ) -> None:
-        plane, masks = frame.planes[0], result.masks
-        assert masks is not None
-        if self._wants_outline(result.seq):
+        plane = frame.planes[0]
+        masks = np.zeros(plane.shape, np.int32) if result.masks is None else result.masks
+        if self._outlined is None or (self._wants_outline(result.seq) and not result.flaw):
             picture_uri = data_uri(outlined_frame(plane, cells, masks), "jpeg")
-            self._outlined = OutlinedFrame(result.seq, len(cells), picture_uri)
+            self._outlined = OutlinedFrame(result.seq, len(cells), picture_uri, bool(result.flaw))
         if self._masks:
-            number = result.seq if self._length else len(self._history.times_s)
+            number = result.seq if self._length else self._shapes.total()
             columns["mask_label"] = self._masks.add(number, cells, masks)
         if self._video:
             self._video.add(plane, result, cells, masks)

@@ -1,6 +1,8 @@
 """Joining the positions' parts into the files that the user sees."""
 
+import contextlib
 import hashlib
+import io
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +16,9 @@ from cellcue.io.outputs import ResultsFolder
 from cellcue.io.tables import TableWriter, write_table
 from cellcue.pages import write_page
 from cellcue.replay.output import part
+from cellcue.replay.output.cells_table import copy_rows, rearrange_rows
 from cellcue.replay.output.masks import mask_files
+from cellcue.replay.output.rows import HELD_COLUMNS, held_row
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.provenance import RECORD_FILE, ReplayRecord
 
@@ -23,7 +27,7 @@ CLASSES_FILE = "classes.csv"
 MAX_POSITIONS_IN_ONE_REPORT = 8
 
 _FILES = (
-    *(REPORT_FILE, RECORD_FILE, part.CELLS_FILE, part.FRAMES_FILE),
+    *(REPORT_FILE, RECORD_FILE, part.CELLS_FILE, *part.COLUMNS_OF),
     *("triggers.csv", "held_back.csv", "positions.csv", CLASSES_FILE),
 )
 _POSITION_COLUMNS = ("position", "recording", "frames", "nuclei", "triggers", "diameter_px")
@@ -54,6 +58,8 @@ def files_of_position(name: str, length: int, extras: part.Extras) -> Iterator[s
         yield from (f"masks/{file_name(name)}/{mask}" for mask in mask_files(length))
     if extras.video:
         yield f"video/{file_name(name)}.mp4"
+    if extras.geff:
+        yield f"tracks/{file_name(name)}.geff/.zattrs"
 
 
 def file_name(position: str) -> str:
@@ -64,9 +70,7 @@ def file_name(position: str) -> str:
     return position if safe == position else f"{safe}_{digest[:6]}"
 
 
-def publish(
-    out: Path, parts: Sequence[Path], extras: part.Extras, notes: RunNotes
-) -> list[Summary]:
+def publish(out: Path, parts: Sequence[Path], notes: RunNotes) -> list[Summary]:
     """Write everything into the empty folder `out`. The parts stay, so it can be done again."""
     summaries = [Summary.model_validate_json((p / part.SUMMARY_FILE).read_bytes()) for p in parts]
     record = notes.record.model_copy(update={"positions": {s.name: s.origin for s in summaries}})
@@ -77,8 +81,13 @@ def publish(
             _copy(mask, out / "masks" / name / mask.name)
         if (folder / part.VIDEO_FILE).exists():
             _copy(folder / part.VIDEO_FILE, out / "video" / f"{name}.mp4")
-    _join(out / part.CELLS_FILE, parts, extras.cell_columns)
-    _join(out / part.FRAMES_FILE, parts, part.FRAME_COLUMNS)
+        if (folder / part.TRACKS_FOLDER).exists():
+            shutil.copytree(folder / part.TRACKS_FOLDER, out / "tracks" / f"{name}.geff")
+    _join_cells(out / part.CELLS_FILE, parts, summaries)
+    for name, columns in part.COLUMNS_OF.items():
+        with _table(out / name, columns) as joined:
+            for folder in parts:
+                copy_rows(folder / name, joined)
     _write_tables(out, summaries)
     _write_reports(out, parts, summaries, notes)
     return summaries
@@ -89,13 +98,21 @@ def _copy(source: Path, target: Path) -> None:
     shutil.copyfile(source, target)
 
 
-def _join(path: Path, parts: Sequence[Path], columns: Sequence[str]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as joined:
-        TableWriter(joined, columns).write([columns])
-        joined.flush()
-        for folder in parts:
-            with (folder / path.name).open("rb") as rows:
-                shutil.copyfileobj(rows, joined.buffer)
+@contextlib.contextmanager
+def _table(path: Path, columns: Sequence[str]) -> Iterator[io.TextIOWrapper]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        TableWriter(file, columns).write([columns])
+        yield file
+
+
+def _join_cells(path: Path, parts: Sequence[Path], summaries: Sequence[Summary]) -> None:
+    columns = list(dict.fromkeys(name for summary in summaries for name in summary.cell_columns))
+    with _table(path, columns) as joined:
+        for folder, summary in zip(parts, summaries, strict=True):
+            if summary.cell_columns == columns and not summary.columns_grew:
+                copy_rows(folder / path.name, joined)
+            else:
+                rearrange_rows(folder / path.name, summary.cell_columns, joined, columns)
 
 
 def _write_tables(out: Path, summaries: Sequence[Summary]) -> None:
@@ -105,10 +122,9 @@ def _write_tables(out: Path, summaries: Sequence[Summary]) -> None:
     numbered = (trigger.fields(number) for trigger, number in zip(triggers, ids, strict=True))
     write_table(out / "triggers.csv", TRIGGER_COLUMNS, numbered)
     if held := [trigger for summary in summaries for trigger in summary.held_back]:
-        rows = (trigger.fields(0) | {"reason": trigger.held_back} for trigger in held)
-        write_table(out / "held_back.csv", (*TRIGGER_COLUMNS[1:], "reason"), rows)
+        write_table(out / "held_back.csv", HELD_COLUMNS, map(held_row, held))
     counts = (
-        (summary.name, label, count, summary.frame_count)
+        (summary.name, label, count, summary.sound_count)
         for summary in summaries
         for label, count in summary.class_counts.items()
     )

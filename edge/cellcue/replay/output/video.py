@@ -37,7 +37,7 @@ def outlined_frame(
 
 
 class VideoWriter:
-    """The first frame with a nucleus sets the contrast, so that bleaching stays visible."""
+    """The first sound frame sets the contrast, so that bleaching stays visible."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -47,7 +47,7 @@ class VideoWriter:
         self._recent: deque[Sequence[Trigger]] = deque(maxlen=_RING_FRAMES)
 
     def add(self, plane: np.ndarray, result: FrameResult, cells: Cells, masks: np.ndarray) -> None:
-        if self._grey_range is None and len(cells):
+        if self._grey_range is None and not result.flaw and plane.any():
             self._grey_range = pictures.display_range(plane)
         picture = outlined_frame(plane, cells, masks, self._grey_range)
         self._recent.append(result.triggers)

@@ -65,7 +65,9 @@ def write_repeats(
                 writers[series] = PartWriter(part, name, 0, extras, len(names))
                 cleanup.callback(writers[series].release)
             latest[series] = _Number(frame.seq, frame.time_s)
-            writers[series].add(frame, _renamed(repeat, names[there]), repeat.trigger_ids)
+            writers[series].add(
+                frame, _renamed(repeat, names[there]), repeat.bundle, repeat.trigger_ids
+            )
         if not writers:
             raise CellcueError(" ".join([f"No frame of {run_path} could be analysed.", *warnings]))
         for (_, there), writer in writers.items():

@@ -121,7 +121,8 @@ def _run_unit(
         for frame in cleanup.enter_context(contextlib.closing(frames)):
             writer = writers[frame.position]
             named = dataclasses.replace(frame, position=unit.names[frame.position])
-            writer.add(named, pipeline.process(named, masks=writer.wants_masks(frame.seq)))
+            result = pipeline.process(named, masks=writer.wants_masks(frame.seq))
+            writer.add(named, result, pipeline.bundle)
             count_frame()
         for there, writer in writers.items():
             writer.finish(job.recording, there, recording.warnings(there))

@@ -48,7 +48,7 @@ def replay_to_folder(
         raise CellcueError(console.some_lines(failures))
     notes = _notes(plan, recipe, failures)
     with workspace.publishing() as folder:
-        summaries = publish(folder, parts, recipe.extras, notes)
+        summaries = publish(folder, parts, notes)
     console.conclude(summaries, notes.diameter_is_given, out)
     if failures:
         raise CellcueError(
