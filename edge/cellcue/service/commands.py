@@ -13,7 +13,6 @@ import msgpack
 import zmq
 
 from cellcue.core.endpoints import CONTROL_VERSION
-from cellcue.core.wire import frame_header
 from cellcue.errors import CellcueError, suggest
 from cellcue.journal.runs import this_release
 from cellcue.service.config import RELOADABLE, ServeConfig
@@ -24,6 +23,10 @@ from cellcue_bridge.link import Link
 
 Reply = dict[str, Any]
 _COMMANDS = ("status", "arm", "disarm", "reload", "view")
+_ARGUMENTS = {
+    **dict.fromkeys(("bundle", "position", "field", "daemon"), str),
+    **dict.fromkeys(("number", "frame_number"), int),
+}
 
 
 class Commands:
@@ -126,21 +129,11 @@ class Commands:
         self._wake()
 
     def _view(self, request: Reply) -> tuple[Reply, list[Any]]:
-        """The status, with the frame and the triggers' pictures that the viewer lacks."""
-        positions, sight = self._loop.latest.look(request.get("position"))
-        reply: Reply = {"status": self.status(), "positions": positions, "frame": None}
-        reply["triggers"] = [
-            record | {"picture": None if picture is None else [picture.shape, picture.tobytes()]}
-            if record["id"] > request.get("after_id", 0)
-            else record
-            for record, picture in self._loop.journalling.recent()
-        ]
-        reply["number"] = sight and sight.number
-        if sight is None or sight.number == request.get("number"):
-            return reply, []
-        plane = sight.frame.planes[0]
-        reply["frame"] = frame_header(sight.frame) | {"shape": list(plane.shape)}
-        return reply, [plane, sight.result]
+        """The status, with the positions, triggers and frame that the viewer lacks."""
+        reply, attached = self._loop.viewing.look(request)
+        for trigger in reply["triggers"]:
+            trigger |= self._loop.journalling.outcome(trigger["id"], trigger["held_back"])
+        return reply | {"status": self.status()}, attached
 
     def _reply(
         self, envelope: list[bytes], reply: Reply, attached: list[Any] | None = None
@@ -161,7 +154,7 @@ def _parse(packed: bytes) -> Reply:
     if command not in _COMMANDS:
         raise CellcueError(f"There is no command {command!r}. {suggest(command, _COMMANDS)}")
     given = {key: value for key, value in request.items() if value is not None}
-    for key, kind in (("bundle", str), ("position", str), ("number", int), ("after_id", int)):
+    for key, kind in _ARGUMENTS.items():
         if not isinstance(given.get(key, kind()), kind):
             raise CellcueError(f"{key} must be of type {kind.__name__}.")
     return given

@@ -20,7 +20,7 @@ from cellcue.service.journalling import Journalling
 from cellcue.service.logs import Throttle, log
 from cellcue.service.publisher import Publisher
 from cellcue.service.run_recorder import Recording
-from cellcue.service.viewing import LatestFrames
+from cellcue.service.viewing import Viewing
 
 # One odd frame must not cost every position its tracks; a position that stays broken must.
 MAX_FAILURES_IN_A_ROW = 3
@@ -54,7 +54,7 @@ class FrameLoop:
     publisher: Publisher
     journalling: Journalling
     recording: Recording | None
-    latest: LatestFrames = field(default_factory=LatestFrames)
+    viewing: Viewing = field(default_factory=Viewing)
     busy_since_s: float | None = None
     diameters_px: dict[str, float | None] = field(default_factory=dict)
 
@@ -76,6 +76,7 @@ class FrameLoop:
     def _report(self, drops: list[Drop]) -> None:
         for arrival, reason in drops:
             self.publisher.refuse(arrival, "dropped", reason)
+            self.viewing.note_loss(arrival.frame.position)
             if self.recording:
                 self.recording.note_drop(arrival.frame, reason)
 
@@ -101,8 +102,10 @@ class FrameLoop:
         if self.recording:
             self.recording.note_step(frame, hold, inherited, verdict, bundle, config)
         if result.status == "ok":
-            self.latest.keep(frame, message)
+            self.viewing.keep(frame, arrival.time_s, verdict, message)
             self._note_diameter(result, config)
+        else:
+            self.viewing.note_loss(frame.position)
 
     def _decide(self, arrival: Arrival, hold: str | None) -> Verdict | None:
         frame, pipeline = arrival.frame, self._pipeline

@@ -24,7 +24,7 @@ from cellcue.vision.vignettes import cut_vignettes
 MAX_VIGNETTES_PER_FRAME = 512
 MAX_UNWRITTEN_RECORDS = 20_000
 
-_RECENT_TRIGGERS = 24
+_OUTCOMES_KEPT = 2048
 _BACKLOG_BYTES = 64 * 2**20
 _RECORD_BYTES = 1024
 _SYNC_EVERY_S = 1.0
@@ -48,10 +48,8 @@ class Journalling:
         self._needs_sync = False
         self._lock = threading.Lock()
         self._counts: collections.Counter[str] = collections.Counter()
-        self._recent: dict[bool, collections.deque[tuple[Record, np.ndarray | None]]] = {
-            fired: collections.deque(maxlen=_RECENT_TRIGGERS) for fired in (True, False)
-        }
         self._outcomes: dict[int, Record] = {}
+        self._last_outcome: Record | None = None
         self._overflows = Throttle()
         self.problem: str | None = None
 
@@ -79,13 +77,16 @@ class Journalling:
         }
         cells = _cells_of(triggers, result)
         records = [
-            trigger.fields(number) | {"label": label} | context | self._known_outcome(trigger)
+            trigger.fields(number)
+            | {"label": label}
+            | context
+            | self._known_outcome(trigger.held_back)
             for trigger, number, (label, _, _) in zip(
                 triggers, verdict.fired_ids + verdict.held_ids, cells, strict=True
             )
         ]
         vignettes = _cut_pairs(frame, result, triggers, cells, bundle)
-        self._remember(records, vignettes)
+        self._count(records)
         self._queue(records, vignettes)
         for record in records[: len(result.triggers)]:
             log.info(
@@ -99,8 +100,8 @@ class Journalling:
         record = {"id": trigger_id, "outcome": outcome, "detail": detail}
         with self._lock:
             self._counts[outcome] += 1
-            self._outcomes[trigger_id] = record
-            if len(self._outcomes) > 2 * _RECENT_TRIGGERS:
+            self._outcomes[trigger_id] = self._last_outcome = record
+            if len(self._outcomes) > _OUTCOMES_KEPT:
                 del self._outcomes[next(iter(self._outcomes))]
         self._queue([record], None)
         if outcome not in _DELIVERED:
@@ -114,30 +115,25 @@ class Journalling:
 
     def tally(self) -> dict[str, Any]:
         with self._lock:
-            outcomes = dict(self._counts)
+            outcomes, last = dict(self._counts), self._last_outcome
         fired, held_back = outcomes.pop("fired", 0), outcomes.pop("held_back", 0)
-        return {"fired": fired, "held_back": held_back, "outcomes": outcomes}
+        return {"fired": fired, "held_back": held_back, "outcomes": outcomes, "last": last}
 
-    def recent(self) -> list[tuple[Record, np.ndarray | None]]:
-        """The latest triggers, fired and held back, newest first, each with a picture."""
-        with self._lock:
-            both = [*self._recent[True], *self._recent[False]]
-            told = [(r | self._outcomes.get(r["id"], {}), picture) for r, picture in both]
-        return sorted(told, key=lambda pair: -pair[0]["id"])
+    def outcome(self, trigger_id: int, held_back: str | None) -> Record:
+        """What became of a recent trigger; empty while the link has not said."""
+        return self._outcomes.get(trigger_id) or self._known_outcome(held_back)
 
-    def _known_outcome(self, trigger: Trigger) -> Record:
-        if trigger.held_back:
-            return {"outcome": "held_back", "detail": trigger.held_back}
+    def _known_outcome(self, held_back: str | None) -> Record:
+        if held_back:
+            return {"outcome": "held_back", "detail": held_back}
         return {"outcome": self._outcome_without_link} if self._outcome_without_link else {}
 
-    def _remember(self, records: list[Record], vignettes: np.ndarray) -> None:
+    def _count(self, records: list[Record]) -> None:
         with self._lock:
-            for row, record in enumerate(records):
+            for record in records:
                 outcome = record.get("outcome")
                 fired = outcome != "held_back"
                 self._counts.update(name for name in (outcome, fired and "fired") if name)
-                picture = vignettes[row, 0, 0].copy() if row < len(vignettes) else None
-                self._recent[fired].append((record, picture))
 
     def _queue(self, records: list[Record], vignettes: np.ndarray | None) -> None:
         size_bytes = len(records) * _RECORD_BYTES

@@ -15,6 +15,7 @@ from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Verdict
 from cellcue.service.frame_queue import Arrival
 from cellcue.service.logs import Throttle
+from cellcue.service.recent import LastMinute
 
 _LATENCIES_KEPT = 500
 _NO_CELLS: dict[str, list[Any]] = {name: [] for name in CELL_COLUMNS}
@@ -27,6 +28,7 @@ class Publisher:
         self._socket = socket
         self._lock = threading.Lock()
         self._counts = {"ok": 0, "dropped": 0, "rejected": 0}
+        self._last_minute = LastMinute()
         self._logs = {"dropped": Throttle(), "rejected": Throttle()}
         self._latencies_ms: collections.deque[float] = collections.deque(maxlen=_LATENCIES_KEPT)
         self._last_reasons: dict[str, str] = {}
@@ -60,6 +62,7 @@ class Publisher:
         """Counts since the start, and the latency of the latest frames."""
         with self._lock:
             counts, latencies_ms = dict(self._counts), sorted(self._latencies_ms)
+            last_minute = self._last_minute.counts()
             reasons, last_s = dict(self._last_reasons), self._last_s
         latency_ms = latencies_ms and {
             "median": round(statistics.median(latencies_ms), 3),
@@ -67,6 +70,7 @@ class Publisher:
         }
         return {
             "frames": counts,
+            "frames_last_minute": dict.fromkeys(counts, 0) | last_minute,
             "last_reasons": reasons,
             "last_frame_age_s": last_s and round(time.monotonic() - last_s, 1),
             "latency_ms": latency_ms or None,
@@ -79,6 +83,7 @@ class Publisher:
         message = msgpack.packb({"v": WIRE_VERSION} | empty | known)
         with self._lock:
             self._counts[status] += 1
+            self._last_minute.add(status)
             self._last_s = now_s
             if status == "ok":
                 self._latencies_ms.append(latency_ms)

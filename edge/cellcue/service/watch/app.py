@@ -11,16 +11,17 @@ import msgpack
 import numpy as np
 
 from cellcue.client.control import Control
-from cellcue.core.wire import build_frame
 from cellcue.errors import CellcueError
 from cellcue.pages import pictures, render
 from cellcue.pages.palette import class_colours
+from cellcue.pages.strips import Tile, draw_tiles
 from cellcue.pages.web import serve_page
 from cellcue.service.status_text import describe_link
 
 _LONGEST_SIDE_PX = 1400
 _GAMMA = 0.7
 _NICENESS = 10
+_PATIENCE_S = 4.0
 _CELL_COLUMNS = ("track", "x_px", "y_px", "label", "confidence", "area_px")
 
 
@@ -52,33 +53,41 @@ class WatchApp:
         return [body.encode()]
 
     def _view(self, query: dict[str, str]) -> dict[str, Any]:
-        seen = {key: _count(query.get(key, "")) for key in ("number", "after_id")}
+        request: dict[str, Any] = {key: query.get(key) for key in ("position", "field", "daemon")}
+        request |= {key: _count(query.get(key, "")) for key in ("number", "frame_number")}
         try:
-            view = self._daemon.ask("view", timeout_s=10.0, position=query.get("position"), **seen)
+            view = self._daemon.ask("view", _PATIENCE_S, **request)
         except CellcueError as error:
             return {"error": str(error)}
+        if "daemon" not in view:
+            return {"error": "The daemon is of another release: run the watch of its own cellcue."}
         view["colours"] = class_colours(view["status"]["bundle"]["classes"])
         view["controller"] = describe_link(view["status"])
-        if view["frame"]:
-            view["frame"] = _drawn_frame(view["frame"], *view.pop("attached"))
+        if "attached" in view:
+            view["frame"] |= _drawn_frame(view["frame"].pop("layout"), *view.pop("attached"))
         for trigger in view["triggers"]:
-            if trigger.get("picture"):
-                shape, data = trigger["picture"]
-                vignette = np.frombuffer(data, np.float32).reshape(shape)
-                trigger["picture"] = pictures.data_uri(pictures.stretch(vignette))
+            if "tiles" in trigger:
+                trigger["strip"] = _drawn_strip(trigger.pop("tiles"), trigger.pop("before_count"))
         return view
 
 
-def _drawn_frame(header: dict[str, Any], pixels: bytes, packed_result: bytes) -> dict[str, Any]:
-    plane, result = build_frame(header, pixels).pixels, msgpack.unpackb(packed_result)
+def _array(dtype: str, shape: list[int], data: bytes) -> np.ndarray:
+    return np.frombuffer(data, dtype).reshape(shape)
+
+
+def _drawn_strip(packed_tiles: list[Any], before_count: int) -> str:
+    tiles = [Tile(offset_s, _array(*layout)) for offset_s, *layout in packed_tiles]
+    return render("cellcue.service.watch", "strip.html", picture=draw_tiles(tiles, before_count))
+
+
+def _drawn_frame(layout: list[Any], pixels: bytes, packed_result: bytes) -> dict[str, Any]:
+    plane, result = _array(layout[0], layout[1], pixels), msgpack.unpackb(packed_result)
     small = (
         plane if max(plane.shape) <= _LONGEST_SIDE_PX else pictures.resize(plane, _LONGEST_SIDE_PX)
     )
-    return header | {
+    return {key: result.get(key) for key in ("seq", "diameter_px", "flaw", "followed")} | {
         "picture": pictures.data_uri(pictures.stretch(small, gamma=_GAMMA), "jpeg"),
         "cells": {name: result["cells"][name] for name in _CELL_COLUMNS},
-        "triggers": result["triggers"],
-        "diameter_px": result["diameter_px"],
     }
 
 

@@ -1,169 +1,140 @@
-// Text from the daemon only ever goes into the page as text nodes.
 const POLL_MS = 500;
-const SVG = "http://www.w3.org/2000/svg";
-const OUTCOME_TONES = {
-  acknowledged: "good", sent: "good", published: "good", dry_run: "muted", held_back: "warn",
-};
-const byId = (id) => document.getElementById(id);
-const tiles = new Map();
-let shownNumber = 0;
+const SILENCE_MS = 5000;
+const PATIENCE_MS = 15000;
+// A frame is late after this many of its position's intervals, and never sooner than the least.
+const LATE_INTERVALS = 3;
+const LEAST_LATE_MS = 10000;
+const SILENT = "This page has had no news for a while: cellcue watch does not answer.";
 
-function element(tag, className, ...children) {
-  const node = document.createElement(tag);
-  node.className = className;
-  node.append(...children);
-  return node;
+const positions = new Map();
+const figures = new Map();
+const state = { daemon: "", number: 0, frame: null, triggers: [], chosen: null, heardMs: Date.now(), error: null };
+let asking = null;
+let nextPoll = null;
+
+function startAfresh(daemon) {
+  Object.assign(state, { daemon, frame: null, chosen: null });
+  positions.clear();
+  arrangePositions(positions);
+  showTriggers(figures, [], choose);
 }
 
-function shape(tag, attributes) {
-  const node = document.createElementNS(SVG, tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  return node;
-}
-
-function span(seconds) {
-  if (seconds < 120) return `${Math.round(seconds)} s`;
-  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${(seconds / 3600).toFixed(1)} h`;
-}
-
-function showStat(id, value, note, tone = "") {
-  byId(id).replaceChildren(element("strong", tone, value), element("span", "", note));
-}
-
-function showProblems(problems) {
-  if (byId("problems").textContent === problems.join("")) return;
-  byId("problems").replaceChildren(...problems.map((text) => element("p", "notice bad", text)));
-}
-
-function showStatus({ status, controller }) {
-  const { frames, latency_ms: latency, link, triggers, last_frame_age_s: age } = status;
-  byId("setup").textContent = ` · bundle ${status.bundle.name} · rules ${status.rules.join(", ")}`;
-  const state = !status.armed ? "Disarmed" : status.dry_run ? "Dry run" : "Armed";
-  showStat("state", state, `up for ${span(status.uptime_s)}`, state === "Armed" ? "good" : "warn");
-  if (!link) showStat("controller", "No controller", controller);
-  else if (!link.connected) showStat("controller", "Link down", link.port, "bad");
-  else showStat("controller", link.busy ? "Link busy" : "Link up", link.port, link.busy ? "warn" : "good");
-  showStat("frames", frames.ok, age === null ? "frames" : `frames, last ${span(age)} ago`);
-  const lost = frames.dropped + frames.rejected;
-  showStat("drops", frames.dropped, `dropped, ${frames.rejected} rejected`, lost ? "warn" : "");
-  byId("drops").title = Object.values(status.last_reasons).join("\n");
-  if (latency) {
-    showStat("latency", `${latency.median.toFixed(1)} ms`, `latency, p99 ${latency.p99.toFixed(1)} ms`);
-  } else showStat("latency", "–", "latency");
-  showStat("fired", triggers.fired, `fired, ${triggers.held_back} held back`);
-  const linkDown = link && !link.connected ? [`No trigger can reach the controller: ${link.problem}`] : [];
-  showProblems([...linkDown, ...status.problems]);
-}
-
-function showPositions(names) {
-  const select = byId("position");
-  const wanted = [...new Set([...names, select.value])].filter(Boolean);
-  wanted.sort((a, b) => a.localeCompare(b, undefined, { numeric: true }));
-  const offered = [...select.options].slice(1).map((option) => option.value);
-  if (JSON.stringify(offered) === JSON.stringify(wanted)) return;
-  const chosen = select.value;
-  select.replaceChildren(select.options[0], ...wanted.map((name) => new Option(name, name)));
-  select.value = chosen;
-}
-
-function showFrame(frame, colours) {
-  const [height, width] = frame.shape;
-  const { cells } = frame;
-  byId("heading").textContent = `${frame.position}, frame ${frame.seq}: ${cells.track.length} nuclei`;
-  // Pixel (0, 0) is the centre of the top-left pixel.
-  byId("field").setAttribute("viewBox", `-0.5 -0.5 ${width} ${height}`);
-  byId("picture").replaceWith(shape("image", {
-    id: "picture", href: frame.picture, x: -0.5, y: -0.5, width, height, preserveAspectRatio: "none",
-  }));
-  const marks = document.createDocumentFragment();
-  const counts = new Map();
-  cells.label.forEach((label, row) => {
-    counts.set(label, (counts.get(label) ?? 0) + 1);
-    const r = 1.3 * Math.sqrt(cells.area_px[row] / Math.PI);
-    const circle = shape("circle", { cx: cells.x_px[row], cy: cells.y_px[row], r, stroke: colours[label] });
-    circle.appendChild(shape("title", {})).textContent =
-      `Track ${cells.track[row]}: ${label}, ${cells.confidence[row].toFixed(2)}`;
-    marks.append(circle);
-  });
-  for (const { x_px: x, y_px: y } of frame.triggers) {
-    const side = 3 * frame.diameter_px;
-    marks.append(shape("rect", { x: x - side / 2, y: y - side / 2, width: side, height: side }));
-  }
-  byId("cells").replaceChildren(marks);
-  byId("legend").replaceChildren(...[...counts].sort().map(([label, count]) => {
-    const swatch = element("span", "swatch");
-    swatch.style.background = colours[label];
-    return element("li", "", swatch, `${label} ${count}`);
-  }));
-}
-
-function newTile(trigger) {
-  const picture = Object.assign(new Image(), { alt: trigger.picture ? "The cell" : "" });
-  if (trigger.picture) picture.src = trigger.picture;
-  const when = new Date(trigger.decided_at).toLocaleTimeString([], { hour12: false });
-  const caption = element(
-    "figcaption", "",
-    element("strong", "", trigger.rule),
-    element("span", "", `${trigger.position}, frame ${trigger.seq}`),
-    element("span", "", `${when}, confidence ${trigger.confidence.toFixed(2)}`),
-    element("span", ""),
-  );
-  return Object.assign(element("figure", "", picture, caption), { title: `Trigger ${trigger.id}` });
-}
-
-function showTriggers(triggers) {
-  const current = new Set(triggers.map((trigger) => trigger.id));
-  for (const [id, tile] of tiles) {
-    if (!current.has(id) && tiles.delete(id)) tile.remove();
-  }
-  for (const trigger of [...triggers].reverse()) {
-    if (!tiles.has(trigger.id)) {
-      tiles.set(trigger.id, newTile(trigger));
-      byId("triggers").prepend(tiles.get(trigger.id));
-    }
-    const tile = tiles.get(trigger.id);
-    const outcome = tile.querySelector("figcaption").lastChild;
-    const name = (trigger.outcome ?? "waiting").replace("_", " ");
-    outcome.textContent = trigger.detail ? `${name}: ${trigger.detail}` : name;
-    outcome.className = trigger.outcome ? OUTCOME_TONES[trigger.outcome] ?? "bad" : "muted";
-    tile.hidden = trigger.outcome === "held_back" && !byId("held").checked;
-  }
-  byId("no-triggers").hidden = triggers.length > 0;
-}
-
-async function fetchView() {
-  const query = new URLSearchParams({
-    position: byId("position").value, number: shownNumber, after_id: Math.max(0, ...tiles.keys()),
-  });
-  try {
-    return await (await fetch(`view?${query}`)).json();
-  } catch {
-    return { error: "cellcue watch has stopped, so this page no longer changes." };
-  }
-}
-
-async function refresh() {
-  const view = await fetchView();
-  document.body.classList.toggle("offline", "error" in view);
-  if (view.error) {
-    shownNumber = 0;
-    showStat("state", "No answer", "from the daemon", "bad");
-    return showProblems([view.error]);
-  }
+function show(view, askedMs) {
+  if (view.daemon !== state.daemon) startAfresh(view.daemon);
+  state.number = view.number;
+  state.triggers = view.triggers.map((trigger) => ({ ...trigger, sinceMs: askedMs - 1000 * trigger.age_s }));
   showStatus(view);
-  showPositions(view.positions);
-  showTriggers(view.triggers);
-  if (view.frame) showFrame(view.frame, view.colours);
-  shownNumber = view.number ?? 0;
+  showFollowed(view.status.followed ?? []);
+  showPositions(positions, view.positions, askedMs, select);
+  showTriggers(figures, state.triggers, choose);
+  showNoTriggers();
+  if (view.frame?.picture) showFrame((state.frame = view.frame), view.colours);
+  if (view.frame) {
+    state.frame.sinceMs = positions.get(view.frame.position).sinceMs;
+    byId("age").replaceChildren(age(state.frame.sinceMs));
+  } else {
+    state.frame = null;
+    showNoFrame(wantedField() ? `${wantedField()}: waiting for its next frame` : "No frame yet");
+  }
+  showChosen();
 }
 
-async function poll() {
+function showNoTriggers() {
+  const name = chosenPosition();
+  const { fired = 0, held_back: held = 0 } = positions.get(name) ?? {};
+  byId("no-triggers").hidden = state.triggers.length > 0;
+  byId("no-triggers").textContent = fired + held
+    ? `Those of ${name} are no longer among the latest. The journal has them all.`
+    : `None${name && ` in ${name}`} since the daemon started.`;
+}
+
+function showChosen() {
+  const { chosen, frame } = state;
+  byId("chosen").hidden = !chosen;
+  for (const [id, figure] of figures) figure.classList.toggle("chosen", id === chosen?.id);
+  // A trigger that has left the list stays as it was last seen.
+  if (figures.has(chosen?.id)) {
+    byId("chosen").lastElementChild.replaceChildren(...figures.get(chosen.id).cloneNode(true).children);
+  }
+  if (frame) showPlaces(frame, state.triggers, chosen, choose);
+}
+
+function showAges() {
+  if (document.hidden) return;
+  document.querySelectorAll("time").forEach(showAge);
+  const { frame, heardMs } = state;
+  const intervalMs = 1000 * (positions.get(frame?.position)?.interval_s ?? Infinity);
+  const isLate = Date.now() - frame?.sinceMs > Math.max(LATE_INTERVALS * intervalMs, LEAST_LATE_MS);
+  byId("frame").classList.toggle("late", isLate);
+  const error = state.error ?? (Date.now() - heardMs > SILENCE_MS ? SILENT : null);
+  document.body.classList.toggle("offline", error !== null);
+  if (error === null) return;
+  showStat("state", "No answer", `for ${span((Date.now() - heardMs) / 1000)}`, "bad");
+  showProblems([error]);
+}
+
+const wantedField = () => state.chosen?.position ?? chosenPosition();
+
+async function fetchView(signal) {
+  const query = new URLSearchParams({
+    position: chosenPosition(),
+    field: wantedField(),
+    daemon: state.daemon,
+    number: state.number,
+    frame_number: state.frame?.number ?? 0,
+  });
   try {
-    if (!document.hidden) await refresh();
-  } finally {
-    setTimeout(poll, POLL_MS);
+    return await (await fetch(`view?${query}`, { signal })).json();
+  } catch {
+    return { error: signal.aborted ? SILENT : "cellcue watch has stopped, so this page no longer changes." };
   }
 }
 
+// Asks now. An answer that is still on its way would be to an outdated question.
+async function poll() {
+  clearTimeout(nextPoll);
+  asking?.abort();
+  if (document.hidden) return;
+  const mine = (asking = new AbortController());
+  const timeout = setTimeout(() => mine.abort(), PATIENCE_MS);
+  const askedMs = Date.now();
+  const view = await fetchView(mine.signal);
+  clearTimeout(timeout);
+  if (mine !== asking) return;
+  nextPoll = setTimeout(poll, POLL_MS);
+  if (document.hidden) return;
+  state.error = view.error ?? null;
+  if (!view.error) {
+    state.heardMs = askedMs;
+    show(view, askedMs);
+  }
+  showAges();
+}
+
+function choose(trigger) {
+  state.chosen = trigger;
+  showChosen();
+  poll();
+}
+
+function select(name) {
+  location.hash = name && new URLSearchParams({ position: name });
+}
+
+addEventListener("hashchange", () => {
+  Object.assign(state, { number: 0, chosen: null });
+  arrangePositions(positions);
+  showTriggers(figures, [], choose);
+  poll();
+});
+document.addEventListener("visibilitychange", () => {
+  showAges();
+  poll();
+});
+document.addEventListener("keydown", (event) => event.key === "Escape" && choose(null));
+byId("close").onclick = () => choose(null);
+byId("position").onchange = (event) => select(event.target.value);
+byId("held").onchange = poll;
 byId("marks").onchange = () => { byId("cells").style.display = byId("marks").checked ? "" : "none"; };
+setInterval(showAges, 1000);
 poll();
