@@ -1,6 +1,7 @@
 """A recording in any format, read lazily as the frames that a microscope would have sent."""
 
 import contextlib
+import dataclasses
 import itertools
 import math
 import os
@@ -18,7 +19,7 @@ from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError, suggest
 from cellcue.io.readers.arrays import array_stack
-from cellcue.io.readers.axes import describe_axes, settle_axes, size_along
+from cellcue.io.readers.axes import describe_axes, find_channel, settle_axes, size_along
 from cellcue.io.readers.formats import open_source
 from cellcue.io.readers.options import ReadOptions
 from cellcue.io.readers.position import Position
@@ -211,11 +212,29 @@ def _positions(
     kept = {name.casefold() for name in options.positions or names}
     if unknown := kept - {name.casefold() for name in names}:
         raise CellcueError(f"it has no position {min(unknown)!r}. {suggest(min(unknown), names)}")
+    chosen = {n: field for n, field in zip(names, fields, strict=True) if n.casefold() in kept}
+    lacking = _lacking_channels({name: stack for name, (stack, _) in chosen.items()}, options)
+    source.warnings.extend(
+        f"Channel {text} is not in {_some(where)}, and is not measured there."
+        for text, where in lacking.items()
+    )
+
+    def own_options(name: str) -> ReadOptions:
+        channels = [text for text in options.channels if name not in lacking.get(text, ())]
+        return dataclasses.replace(options, channels=channels)
+
     return [
-        Position(name, stack, step, options, needs_times)
-        for name, (stack, step) in zip(names, fields, strict=True)
-        if name.casefold() in kept
+        Position(name, *field, own_options(name), needs_times) for name, field in chosen.items()
     ]
+
+
+def _lacking_channels(stacks: dict[str, Stack], options: ReadOptions) -> dict[str, list[str]]:
+    """The positions without each reporter that others have. One that none has is a mistake."""
+    lacking = {
+        text: [name for name, stack in stacks.items() if find_channel(stack, text) is None]
+        for text in options.channels[1:]
+    }
+    return {text: names for text, names in lacking.items() if 0 < len(names) < len(stacks)}
 
 
 def _describe_lost(causes: dict[int, str]) -> list[str]:

@@ -217,3 +217,13 @@ def test_ambiguous_names_are_refused_with_their_cause(name, cause):
 def test_free_text_is_not_taken_for_an_axis(name, shape):
     places = place_files([f"{name(a, b)}.tif" for a, b in np.ndindex(2, 5)], None).values()
     assert tuple(len({place.key[axis] for place in places}) for axis in range(3)) == shape
+
+
+def test_a_reporter_that_one_position_lacks_is_left_out_there(tmp_path):
+    for name in ("Pos1_c1", "Pos1_c2", "Pos1_c3", "Pos2_c1", "Pos2_c3"):
+        save(tmp_path, f"{name}.tif", noise())
+    frames, warnings = read_all(tmp_path, channels=[1, 2, 3])
+    assert [frame.channels for frame in frames] == [("1", "2", "3"), ("1", "3")]
+    assert "Channel 2 is not in Pos2" in warnings[0]
+    with pytest.raises(CellcueError, match="--channel 4 does not name"):
+        read_all(tmp_path, channels=[1, 4])

@@ -57,8 +57,7 @@ def settle_axes(
 
 def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
     """The step along C of each channel that is wanted, and its own name or else its number."""
-    count = size_along(stack, "C")
-    names = list(stack.channels) if len(stack.channels) == count else [""] * count
+    count, names = size_along(stack, "C"), _channel_names(stack)
     listing = ", ".join(
         name if name.isdecimal() else f"{number} ({name})" if name else str(number)
         for number, name in enumerate(names, 1)
@@ -68,9 +67,7 @@ def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
         raise CellcueError(
             f"it has {count} channels: {listing}. Choose the nuclear one with --channel.{or_axes}"
         )
-    steps = [
-        _find_channel(str(text), names, stack.channel_numbers or names) for text in wanted
-    ] or [0]
+    steps = [find_channel(stack, text) for text in wanted] or [0]
     if None in steps:
         raise CellcueError(
             f"--channel {wanted[steps.index(None)]} does not name one of its channels: {listing}."
@@ -85,18 +82,26 @@ def _distinct_name(names: list[str], step: int) -> str:
     return str(int(name)) if name.isdecimal() else name
 
 
-def _find_channel(text: str, names: list[str], numbers: Sequence[str]) -> int | None:
+def _channel_names(stack: Stack) -> list[str]:
+    count = size_along(stack, "C")
+    return list(stack.channels) if len(stack.channels) == count else [""] * count
+
+
+def find_channel(stack: Stack, text: str) -> int | None:
     """By name; or by the number in the files' names, or from 1; or by a part of a name."""
-    text = text.strip().casefold()
+    text, names = text.strip().casefold(), _channel_names(stack)
     folded = [name.casefold() for name in names]
     if folded.count(text) == 1:
         return folded.index(text)
     if numbered := re.fullmatch(r"(?:channel|ch|c|w)? ?(\d+)", text):
         number = int(numbered[1])
-        own_numbers = [int(own) if own.isdecimal() else None for own in numbers]
+        own_numbers = [
+            int(own) if own.isdecimal() else None for own in stack.channel_numbers or names
+        ]
         if number in own_numbers:
             return own_numbers.index(number)
-        if number <= len(names):
+        # Of `c1` and `c3`, the second is not channel 2.
+        if number <= len(names) and (1 not in own_numbers or 0 in own_numbers):
             return number - 1 if number else None
     partial = [step for step, name in enumerate(folded) if text in name]
     return partial[0] if len(partial) == 1 and len(text) > 1 else None

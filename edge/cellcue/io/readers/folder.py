@@ -12,6 +12,7 @@ from pathlib import Path
 import imagecodecs
 import numpy as np
 
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.io.readers.arrays import array_stack
 from cellcue.io.readers.names import natural_key, place_files
@@ -80,7 +81,7 @@ def open_folder(folder: Path, paths: Sequence[Path], template: str | None) -> So
     if strays := [name for name in names if name not in places]:
         more = f" and {len(strays) - 3} more" if len(strays) > 3 else ""
         warnings.append(f"Left out, as not named like the rest: {', '.join(strays[:3])}{more}.")
-    return Source(f"folder of {len(places)} files", stacks, warnings)
+    return Source(f"folder of {counted(len(places), 'file')}", stacks, warnings)
 
 
 def _channel_layouts(folder: Path, places: dict[str, Place]) -> dict[str, Stack]:
@@ -117,7 +118,7 @@ def _position_stack(
     layout = max((layouts[channel] for channel in channels), key=lambda one: math.prod(one.sizes))
     slices = sorted({place.z for place in places.values()})
     name_at = {place.key[1:]: name for name, place in places.items()}
-    is_named = len(channels) > 1 or first.dye
+    is_named = len(channels) > 1 or first.dye or (first.channel and len(layouts) > 1)
 
     def read(index: Index) -> np.ndarray:
         channel, inner = channels[index[1]], index[3:]
