@@ -20,7 +20,7 @@ def events_of(life, interval_s=600, parent=0, on_edge=False, roles=ROLES):
         columns = np.array([[50.0], [60.0], [area_px], [1.0]])
         ids = np.array([7]), np.array([parent])
         cells = Cells(CLASSES, *ids, *columns, probabilities, np.array([on_edge]))
-        step = Step(cells, np.array([0 if seq else -1]), np.zeros(0), 22.0, (0.0, 0.0))
+        step = Step(cells, np.array([0 if seq else -1]), 22.0, (0.0, 0.0))
         frame = Frame("", seq, seq * interval_s, np.zeros((1, 1)))
         found += [(seq, event.name) for event in detector.detect(frame, step)]
     return found

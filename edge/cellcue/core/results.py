@@ -59,6 +59,8 @@ class Event(NamedTuple):
 
     One event may be sighted in several frames, as it becomes clearer. For a division, `track`
     is the mother's. `held_back` is a reason why it must not fire, if there is one.
+    `daughters` are the two rows of the frame's cells that a division gave, in its first sure
+    sighting; they are equal while the sisters are still one object.
     """
 
     name: str
@@ -68,6 +70,7 @@ class Event(NamedTuple):
     confidence: float
     evidence: str
     held_back: str | None = None
+    daughters: tuple[int, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -17,3 +17,7 @@ class Detector(Protocol):
     def detect(self, frame: Frame, step: Step) -> list[Event]:
         """The events that `frame` shows, given the tracks up to it."""
         ...
+
+    def forget(self) -> None:
+        """The next frame has nothing to do with the earlier ones."""
+        ...

@@ -1,23 +1,22 @@
 """Frame in, cells and triggers out. The pipeline does no I/O and reads no clock."""
 
-import numpy as np
-
 from cellcue.bundle import Bundle
 from cellcue.compute.pool import thread_limit
 from cellcue.config import PipelineSettings
 from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.measurement_names import measurement_names
-from cellcue.core.results import FrameResult
+from cellcue.core.results import Event, FrameResult
 from cellcue.errors import CellcueError
 from cellcue.pipeline.positions import Position, Positions, Refusal
+from cellcue.pipeline.warm_up import warm_up_frames
 from cellcue.rules import crossings, places
 from cellcue.rules.conditions import check_names, missing_measurement
 from cellcue.rules.firing import Gate
 from cellcue.rules.history import Inheritance
 from cellcue.rules.schema import Measure
+from cellcue.tracking.tracker import Step
 from cellcue.vision.segment import Nuclei, find_nuclei
-from cellcue.vision.vignettes import CAMERA_DTYPES
 
 
 class Pipeline:
@@ -64,13 +63,14 @@ class Pipeline:
                     nuclei.y_px,
                     nuclei.diameter_px,
                 )
+                step = position.tracker.advance(
+                    nuclei, probabilities, bundle.classes, bundle.roles, frame.time_s
+                )
+                step, events = self._detect(frame, step, position)
         except Refusal as refusal:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
             )
-        step = position.tracker.advance(nuclei, probabilities, bundle.classes, frame.time_s)
-        detectors = position.detectors_for(bundle)
-        events = [event for each in detectors for event in each.detect(frame, step)]
         triggers = position.rules.fire(
             self.rules, step, events, frame, settings.calibration, hold, gate
         )
@@ -90,14 +90,20 @@ class Pipeline:
     def warm_up(self) -> None:
         """Compile every kernel that a frame can need, so that the first one is not late."""
         scratch = Pipeline(self.bundle, self.settings.model_copy(update={"diameter": None}))
-        y, x = np.mgrid[-2:2:96j, -2:2:96j]
-        plane = 10 + 100 * (np.hypot(x, y) < 0.5)
-        planes = np.stack([plane] * self.bundle.channel_count)
-        for seq, dtype in enumerate(CAMERA_DTYPES):
-            scratch.process(Frame("warm-up", seq, float(seq), planes.astype(dtype)))
+        for frame in warm_up_frames(self.bundle.channel_count):
+            scratch.process(frame)
         places.warm_up()
         if any(isinstance(rule.condition, Measure) for rule in self.rules):
             crossings.warm_up()
+
+    def _detect(self, frame: Frame, step: Step, position: Position) -> tuple[Step, list[Event]]:
+        """The frame's events, and its tracks with the divisions among them."""
+        events: list[Event] = []
+        for detector in position.detectors.of(self.bundle):
+            sightings = detector.detect(frame, step)
+            step = position.tracker.divide(step, sightings, self.bundle.roles)
+            events += sightings
+        return step, events
 
     def _find_nuclei(self, frame: Frame, position: Position) -> Nuclei:
         plane, diameter_px = frame.planes[0], self.settings.diameter

@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cellcue.bundle import Bundle
 from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.results import Status
 from cellcue.core.sequence import order, repeat_reason
-from cellcue.events.anaphase import AnaphaseDetector
-from cellcue.events.detector import Detector
-from cellcue.events.fates import FateDetector
+from cellcue.events.roster import Roster
 from cellcue.rules.firing import PositionRules
 from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
 from cellcue.tracking.tracker import Tracker
@@ -42,16 +39,8 @@ class Position:
     shape: tuple[int, ...]
     rules: PositionRules
     tracker: Tracker = field(default_factory=Tracker)
-    detectors: list[Detector] = field(default_factory=list)
+    detectors: Roster = field(default_factory=Roster)
     diameter: AutoDiameter = field(default_factory=AutoDiameter)
-    bundle_sha256: str | None = None
-
-    def detectors_for(self, bundle: Bundle) -> list[Detector]:
-        """Another bundle brings its own detectors, which start without a past."""
-        if bundle.sha256 != self.bundle_sha256:
-            self.detectors = [AnaphaseDetector(), FateDetector(bundle.roles)]
-            self.bundle_sha256 = bundle.sha256
-        return self.detectors
 
 
 @dataclass(eq=False)
@@ -147,6 +136,7 @@ class Positions:
         elif shape != position.shape:  # Another binning or region: old places mean nothing.
             position.shape, position.diameter = shape, AutoDiameter()
             position.tracker.forget()
+            position.detectors.forget()
         self._tracked[series.name], series.passed_over = [*others, series], 0
         for other in others:
             other.passed_over += 1

@@ -7,17 +7,15 @@ hypothesis its probability given its rivals, in time proportional to their numbe
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.tracking.evidence import not_sisters, same_chromatin, same_nucleus, sisters
+from cellcue.tracking.evidence import came_apart, same_chromatin, same_nucleus
 from cellcue.tracking.field import NEIGHBOURS
-from cellcue.tracking.records import TRACK, mass_change, unite
+from cellcue.tracking.records import NONE, TRACK, mass_change, unite
 
-NONE = -1
-# A link has one track and one row. A pair has a second row, and a merger a second track.
+# A link has one track and one row. A split has a second row, and a merger a second track.
 HYPOTHESIS = np.dtype(
     [
         *((name, int) for name in ("track", "second_track", "row", "second_row")),
         ("odds", float),
-        ("division_share", float),  # Of a pair's odds; the rest is a slip of the segmentation.
         ("probability", float),
         ("chosen", bool),
     ],
@@ -28,39 +26,35 @@ _LEAST_STEP = 0.04
 _STEP_PER_ROOT_HOUR = 0.06  # How far, in diameters, a nucleus wanders at the least.
 _MISSED_FRAME_ODDS = 2.0
 _BEYOND_DOUBT_ODDS = 12.0  # Most tracks fit their nearest nucleus this well, and need no rivals.
-_PARTED_ODDS = 6.0
-_NEWBORN_ODDS = 8.0
 _MOST_MASS_CHANGE = 0.4
 _MOST_CENTRE_STEP = 0.7
 _ROUNDS = 12
 
 
 @kernel
-def _add(
-    table: np.ndarray, count: int, members: tuple[int, int, int, int], odds: float, share: float
-) -> int:
+def _add(table: np.ndarray, count: int, members: tuple[int, int, int, int], odds: float) -> int:
     if not odds > 0:
         return count
     entry = table[count]
     entry["track"], entry["second_track"], entry["row"], entry["second_row"] = members
-    entry["odds"], entry["division_share"], entry["chosen"] = np.exp(odds), share, False
+    entry["odds"], entry["chosen"] = np.exp(odds), False
     return count + 1
 
 
 @kernel
-def _could_hold(one: np.void, a: np.void, b: np.void, unrest: float) -> bool:
+def _could_hold(one: np.void, a: np.void, b: np.void, usual_step: float) -> bool:
     """A quick test that spares most triples the logarithms: is `one` about where both are?"""
     mass = a["mass"] + b["mass"]
     dx = (a["mass"] * a["x"] + b["mass"] * b["x"]) / mass - one["x"]
     dy = (a["mass"] * a["y"] + b["mass"] * b["y"]) / mass - one["y"]
-    is_near = dx * dx + dy * dy < (_MOST_CENTRE_STEP + 2 * unrest) ** 2
+    is_near = dx * dx + dy * dy < (_MOST_CENTRE_STEP + 2 * usual_step) ** 2
     return is_near and abs(mass_change(one, mass)) < _MOST_MASS_CHANGE
 
 
 @kernel
-def likely_step(track: np.void, time_s: float, unrest: float) -> float:
+def _likely_step(track: np.void, time_s: float, usual_step: float) -> float:
     hours = abs(time_s - track["seen_s"]) / 3600
-    return max(_LEAST_STEP + _STEP_PER_ROOT_HOUR * np.sqrt(hours), unrest)
+    return max(_LEAST_STEP + _STEP_PER_ROOT_HOUR * np.sqrt(hours), usual_step)
 
 
 @kernel
@@ -69,7 +63,7 @@ def propose(
     seen: np.ndarray,
     near_rows: np.ndarray,
     near_tracks: np.ndarray,
-    unrest: float,
+    usual_step: float,
 ) -> np.ndarray:
     """Every plausible `HYPOTHESIS`. The `near` tables list neighbours in the other frame."""
     table = np.empty((len(tracks) + len(seen)) * NEIGHBOURS * (NEIGHBOURS + 1) // 2, HYPOTHESIS)
@@ -83,24 +77,18 @@ def propose(
             if row == NONE:
                 break
             a = seen[row]
-            step = likely_step(track, a["seen_s"], unrest)
+            step = _likely_step(track, a["seen_s"], usual_step)
             odds = same_nucleus(track, a, step) - absence
-            count = _add(table, count, (index, NONE, row, NONE), odds, 0.0)
+            count = _add(table, count, (index, NONE, row, NONE), odds)
             if slot == 0 and odds > _BEYOND_DOUBT_ODDS:
                 break
             for other in near_rows[index, :slot]:
                 b = seen[other]
-                if not _could_hold(track, a, b, unrest):
+                if not _could_hold(track, a, b, usual_step):
                     continue
                 unite(a, b, both)
-                division = sisters(track, a, b, both, step)
-                if track["parted"]:
-                    division += _PARTED_ODDS
-                elif not np.isnan(track["divided_s"]):
-                    division -= _NEWBORN_ODDS
-                odds = np.logaddexp(division, not_sisters(track, a, b, both, step))
-                share = np.exp(division - odds)
-                count = _add(table, count, (index, NONE, row, other), odds - absence, share)
+                odds = came_apart(track, a, b, both, step) - absence
+                count = _add(table, count, (index, NONE, row, other), odds)
     for row in range(len(seen)):
         for slot in range(1, NEIGHBOURS):
             index = near_tracks[row, slot]
@@ -111,14 +99,14 @@ def propose(
                 if (
                     a["missed_frames"]
                     or b["missed_frames"]
-                    or not _could_hold(seen[row], a, b, unrest)
+                    or not _could_hold(seen[row], a, b, usual_step)
                 ):
                     continue
                 unite(a, b, both)
                 odds = same_chromatin(
-                    seen[row], a, b, both, likely_step(a, seen[row]["seen_s"], unrest)
+                    seen[row], a, b, both, _likely_step(a, seen[row]["seen_s"], usual_step)
                 )
-                count = _add(table, count, (index, other, row, NONE), odds, 0.0)
+                count = _add(table, count, (index, other, row, NONE), odds)
     return table[:count]
 
 

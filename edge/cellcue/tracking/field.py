@@ -1,4 +1,4 @@
-"""What changed in the whole field between two frames: its place, its brightness, its unrest."""
+"""What changed in the whole field between two frames: place, brightness and usual step."""
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def _commonest_step(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> t
     return best_x, best_y
 
 
-def unrest_and_gain(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> tuple[float, float]:
+def step_and_gain(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> tuple[float, float]:
     """The median step of the tracks, and the factor by which the whole field has brightened."""
     live = (near[:, 0] >= 0) & (tracks["missed_frames"] == 0)
     if not live.any():

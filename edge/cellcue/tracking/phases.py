@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.tracking.class_names import BEFORE_ANAPHASE, named
+from cellcue.tracking.lineage import is_newborn
 
 _TYPICAL_STAY_S = 1200.0
 # The classifier repeats its mistakes in frames this close, so together they count as one.
@@ -12,14 +12,20 @@ _LEAST_PROBABILITY = 0.005
 _NEWBORN_SHARE = 0.01
 
 
+@kernel
 def given_lineage(
-    probabilities: np.ndarray, tracks: np.ndarray, classes: tuple[str, ...]
+    probabilities: np.ndarray, tracks: np.ndarray, before_anaphase: np.ndarray
 ) -> np.ndarray:
     """A newborn daughter can look like a small plate, but cannot be about to divide."""
-    newborn = np.flatnonzero(~np.isnan(tracks["divided_s"]) & ~tracks["parted"])
-    odds = probabilities[newborn] * np.where(named(classes, BEFORE_ANAPHASE), _NEWBORN_SHARE, 1)
     informed = probabilities.copy()
-    informed[newborn] = odds / odds.sum(axis=1, keepdims=True)
+    for row, track in enumerate(tracks):
+        if is_newborn(track):
+            total = 0.0
+            for label in range(len(before_anaphase)):
+                informed[row, label] *= _NEWBORN_SHARE if before_anaphase[label] else 1
+                total += informed[row, label]
+            for label in range(len(before_anaphase)):
+                informed[row, label] /= total
     return informed
 
 

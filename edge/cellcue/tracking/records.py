@@ -1,88 +1,78 @@
-"""The records that tracking works on. Lengths are in nucleus diameters, not pixels."""
+"""The record that tracking works on. Lengths are in nucleus diameters, not pixels."""
 
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.tracking.class_names import DYING, MITOTIC, named
-from cellcue.tracking.field import middle
 from cellcue.vision.segment import Nuclei
 
-TYPICAL_AREA = np.pi / 4
-_NUCLEI_TO_JUDGE_FOCUS = 5
+NONE = -1
 
 # A nucleus as one frame shows it, then what its track remembers.
 TRACK = np.dtype(
     [
         *((name, float) for name in ("x", "y", "area", "mass", "var_x", "cov_xy", "var_y")),
         ("on_edge", bool),
-        ("in_clump", bool),
-        ("clarity", float),
-        ("focus", float),  # The sharpness of the whole field, or NaN if it has too few nuclei.
-        ("mitotic", float),  # The classifier's probabilities; 0 if it has no such class.
-        ("dying", float),
         ("seen_s", float),
         ("missed_frames", int),
         ("id", int),
         ("parent", int),
+        ("first_seen_s", float),
+        ("age_frames", int),
         ("absorbed_id", int),  # A neighbour that segmentation has joined to this nucleus.
         ("absorbed_parent", int),
-        ("piece_until_s", float),  # Just after a break, it may be only a piece of a nucleus.
-        ("resting_area", float),  # Before the chromatin condensed.
-        ("resting_mass", float),
-        ("resting_dying", float),
-        ("divided_s", float),  # The last anaphase onset in this lineage; NaN once it is long past.
+        ("resting_mass", float),  # Before the chromatin condensed.
+        *((f"recent_{name}", float) for name in ("var_x", "cov_xy", "var_y")),
+        ("divided_s", float),  # The last division in this lineage; NaN once it is long past.
         ("frames_since_division", int),
-        ("least_area", float),  # Since then.
-        ("parted", bool),  # Its own plate has parted, but it is still one object.
-        ("plate_frames", int),  # The rest describes a metaphase plate at rest; see `parting`.
-        *(
-            (f"plate_{name}", float)
-            for name in ("mass", "thick", "wide", "jitter", "angle", "focus")
-        ),
-    ],
-    align=True,
-)
-
-# Evidence that track `mother` has entered anaphase.
-ONSET = np.dtype(
-    [
-        ("mother", int),
-        *((name, float) for name in ("x", "y", "confidence")),
-        ("apart", bool),  # Two sisters, rather than one plate that is parting.
+        ("dividing", bool),  # Its own division has begun, but it is still one object.
     ],
     align=True,
 )
 
 
-def observe(
-    nuclei: Nuclei, probabilities: np.ndarray, classes: tuple[str, ...], time_s: float
-) -> np.ndarray:
+def observe(nuclei: Nuclei, time_s: float) -> np.ndarray:
     """One `TRACK` without a past for each nucleus."""
     seen = np.zeros(len(nuclei), TRACK)
-    scale = 1 / nuclei.diameter_px
-    seen["x"], seen["y"] = nuclei.x_px * scale, nuclei.y_px * scale
-    seen["area"] = nuclei.area_px * scale**2
-    seen["mass"] = seen["area"] * nuclei.intensity
-    seen["var_x"], seen["cov_xy"], seen["var_y"] = nuclei.spread_px2.T * scale**2
-    seen["on_edge"], seen["clarity"] = nuclei.on_edge, nuclei.clarity
-    seen["in_clump"] = nuclei.in_clump
-    seen["focus"] = middle(nuclei.sharpness) if len(nuclei) >= _NUCLEI_TO_JUDGE_FOCUS else np.nan
-    seen["mitotic"] = probabilities[:, named(classes, MITOTIC)].sum(axis=1)
-    seen["dying"] = probabilities[:, named(classes, DYING)].sum(axis=1)
-    seen["seen_s"], seen["divided_s"] = time_s, np.nan
-    seen["piece_until_s"] = -np.inf
-    seen["resting_mass"] = seen["mass"]
-    seen["resting_area"] = np.maximum(seen["area"], TYPICAL_AREA)
+    columns = nuclei.x_px, nuclei.y_px, nuclei.area_px, nuclei.intensity, nuclei.spread_px2
+    _fill(seen, *columns, nuclei.on_edge, 1 / nuclei.diameter_px, float(time_s))
     return seen
+
+
+@kernel
+def _fill(
+    seen: np.ndarray,
+    x_px: np.ndarray,
+    y_px: np.ndarray,
+    area_px: np.ndarray,
+    intensity: np.ndarray,
+    spread_px2: np.ndarray,
+    on_edge: np.ndarray,
+    scale: float,
+    time_s: float,
+) -> None:
+    for row, track in enumerate(seen):
+        track["x"], track["y"] = x_px[row] * scale, y_px[row] * scale
+        track["area"], track["on_edge"] = area_px[row] * scale**2, on_edge[row]
+        # A given mask may cover nothing brighter than the background.
+        track["mass"] = track["resting_mass"] = track["area"] * max(intensity[row], 1e-12)
+        track["var_x"] = track["recent_var_x"] = spread_px2[row, 0] * scale**2
+        track["cov_xy"] = track["recent_cov_xy"] = spread_px2[row, 1] * scale**2
+        track["var_y"] = track["recent_var_y"] = spread_px2[row, 2] * scale**2
+        track["seen_s"], track["first_seen_s"], track["divided_s"] = time_s, time_s, np.nan
 
 
 def rescale(tracks: np.ndarray, factor: float) -> None:
     """Multiply every length by `factor`, for a new estimate of the diameter."""
     for name in ("x", "y"):
         tracks[name] *= factor
-    areas = ("area", "mass", "var_x", "cov_xy", "var_y", "resting_area", "least_area")
-    for name in (*areas, "resting_mass", "plate_mass", "plate_thick", "plate_wide"):
+    spreads = ("var_x", "cov_xy", "var_y")
+    for name in ("area", "mass", "resting_mass", *spreads, *(f"recent_{n}" for n in spreads)):
         tracks[name] *= factor**2
+
+
+@kernel
+def distance(a: np.void, b: np.void) -> float:
+    return np.sqrt((a["x"] - b["x"]) ** 2 + (a["y"] - b["y"]) ** 2)
 
 
 @kernel
@@ -96,8 +86,6 @@ def unite(a: np.void, b: np.void, whole: np.void) -> None:
     whole["var_x"] = share_a * a["var_x"] + share_b * b["var_x"] + both * dx * dx
     whole["cov_xy"] = share_a * a["cov_xy"] + share_b * b["cov_xy"] + both * dx * dy
     whole["var_y"] = share_a * a["var_y"] + share_b * b["var_y"] + both * dy * dy
-    whole["clarity"] = min(a["clarity"], b["clarity"])
-    whole["focus"] = a["focus"]
     whole["on_edge"] = a["on_edge"] or b["on_edge"]
 
 

@@ -1,10 +1,11 @@
 """The `cellcue-trainer` command."""
 
 from cellcue.cli.runner import run_commands
-from cellcue_trainer.cli import evaluate, hits, label, score, train
+from cellcue_trainer.cli import anaphase, evaluate, hits, label, score, train
 
 
 def main() -> None:
     run_commands(
-        "Label cells, train model bundles and score them.", [label, train, evaluate, score, hits]
+        "Label cells, train model bundles and score them.",
+        [label, train, evaluate, score, hits, anaphase],
     )

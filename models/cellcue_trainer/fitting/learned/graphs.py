@@ -25,10 +25,14 @@ def networks_graph(networks: Sequence[Network], channel_count: int, side_px: int
     return graph.finish(graph.add("Concat", *outputs, axis=1), size)
 
 
-def dense_graph(network: Network) -> bytes:
-    """A graph from `(N, C, H, W)` images of any size to the head's `(N, outputs, h, w)` scores."""
+def dense_graph(network: Network, side_px: int | None = None) -> bytes:
+    """A graph from `(N, C, H, W)` images to the head's `(N, outputs, h, w)` scores.
+
+    Without `side_px`, it takes images of any size.
+    """
     first, weights = network.layers[0], network.weights
-    graph = GraphWriter((len(weights.kernels[0]) // first.kernel_px**2, "height", "width"))
+    channel_count = len(weights.kernels[0]) // first.kernel_px**2
+    graph = GraphWriter((channel_count, side_px or "height", side_px or "width"))
     head = np.asarray(weights.head).T[..., None, None]
     scores = graph.add("Conv", _add_layers(graph, network), head, np.asarray(weights.head_bias))
     return graph.finish(scores, len(head), "rows", "columns")
