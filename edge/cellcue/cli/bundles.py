@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
+from cellcue.core.wording import counted
 
 app = typer.Typer()
 
@@ -64,7 +65,7 @@ def classify(
             advance=lambda count: progress.advance(task, count),
         )
     counts = ", ".join(f"{count} {label}" for label, count in Counter(labels).most_common())
-    typer.echo(f"Wrote {len(labels)} rows to {out}: {counts}.")
+    typer.echo(f"Wrote {counted(len(labels), 'row')} to {out}: {counts}.")
     given = [(file.label, label) for file, label in zip(files, labels, strict=True) if file.label]
     if agreeing := sum(one.casefold() == other.casefold() for one, other in given):
         typer.echo(f"{agreeing} of the {len(given)} labels given agree.")

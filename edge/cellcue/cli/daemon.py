@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from cellcue.cli.read_options import with_read_options
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.io.readers.options import ReadOptions
 
@@ -105,7 +106,7 @@ def stream(
         for warning in movie.warnings():
             typer.echo(f"Warning: {warning}", err=True)
     if statuses["rejected"]:
-        raise CellcueError(f"The daemon rejected {statuses['rejected']} frames.")
+        raise CellcueError(f"The daemon rejected {counted(statuses['rejected'], 'frame')}.")
 
 
 @app.command()

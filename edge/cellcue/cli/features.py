@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from cellcue.core.wording import counted
+
 app = typer.Typer()
 
 
@@ -62,7 +64,7 @@ def features(
         count = write_feature_table(
             files, groups or ["all"], out, masks, lambda done: progress.advance(task, done)
         )
-    typer.echo(f"Wrote {count} features of {len(files)} vignettes to {out}.")
+    typer.echo(f"Wrote {count} features of {counted(len(files), 'vignette')} to {out}.")
 
 
 @app.command()

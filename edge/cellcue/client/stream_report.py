@@ -8,6 +8,8 @@ from typing import Any
 from rich import progress
 from rich.console import Console
 
+from cellcue.core.wording import counted
+
 
 def report_stream(results: Iterable[dict[str, Any]], frame_count: int) -> Counter[str]:
     """Print triggers and refusals as they come, then a summary. Return the count of each status."""
@@ -34,13 +36,15 @@ def report_stream(results: Iterable[dict[str, Any]], frame_count: int) -> Counte
             elif result["reason"] not in reasons:
                 reasons.add(result["reason"])
                 print("Frame {seq} of {position} was {status}: {reason}".format(**result))
-    print(f"{statuses.total()} frames: {_counted(statuses)}. {fired} triggers.")
+    print(
+        f"{counted(statuses.total(), 'frame')}: {_listed(statuses)}. {counted(fired, 'trigger')}."
+    )
     if held_back:
-        print(f"Held back: {_counted(held_back)}.")
+        print(f"Held back: {_listed(held_back)}.")
     if latencies_ms:
         print(f"Median time in the daemon: {statistics.median(latencies_ms):.1f} ms a frame.")
     return statuses
 
 
-def _counted(counts: Counter[str]) -> str:
+def _listed(counts: Counter[str]) -> str:
     return ", ".join(f"{count} {name}" for name, count in counts.most_common()) or "none"

@@ -9,6 +9,7 @@ from typing import Any
 
 from cellcue.client.sender import Client, NoAnswer
 from cellcue.core.frame import Frame
+from cellcue.core.wording import counted
 
 _SILENCE_S = 60.0
 
@@ -51,5 +52,7 @@ def _at_rate(client: Client, frames: Iterator[Frame], rate_hz: float) -> Iterato
         runs.add(frame.run)
     while awaited:
         if not (result := next_result(time.monotonic() + _SILENCE_S)):
-            raise NoAnswer(f"{awaited.total()} frames got no result. See the daemon's log.")
+            raise NoAnswer(
+                f"{counted(awaited.total(), 'frame')} got no result. See the daemon's log."
+            )
         yield result

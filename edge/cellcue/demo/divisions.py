@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 
 from cellcue.client.sender import Client
+from cellcue.core.wording import counted
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
 from cellcue.scoring.events import Tolerance, match_events
@@ -65,7 +66,8 @@ def run_demo() -> bool:
     pulse_start_s = {pulse.id: pulse.start_s for pulse in controller.pulses}
     # Only a trigger that moved a pin would have moved a microscope.
     pulsed = [trigger for trigger in triggers if trigger.id in pulse_start_s]
-    print(f"\nThe controller gave {len(controller.pulses)} pulses for {len(triggers)} triggers.")
+    pulse_count = counted(len(controller.pulses), "pulse")
+    print(f"\nThe controller gave {pulse_count} for {counted(len(triggers), 'trigger')}.")
     f1 = _print_score(specimen, divisions, pulsed)
     _print_latency("Frame to result", latencies_s)
     _print_latency("Frame to pulse", [pulse_start_s[t.id] - t.frame_sent_s for t in pulsed])

@@ -43,7 +43,7 @@ def check_output_file(path: Path, start: bytes, inputs: Iterable[Path] = ()) -> 
     if path.exists():
         if any(os.path.exists(other) and path.samefile(other) for other in inputs):  # noqa: PTH110
             raise CellcueError(f"{path} is one of the inputs: give --out another name.")
-        if not (path.is_file() and _begins_with(path, start)):
+        if not (path.is_file() and _begins_with(path, rb"\Z|" + start)):
             raise CellcueError(
                 f"{path} exists, and is not what this command writes: move it, or give --out "
                 "another name."
@@ -58,7 +58,7 @@ class ResultsFolder:
     long as it matches: one that the user has changed since is theirs.
 
     `names` are the files that belong to the command's results, even if a run leaves one out.
-    The first is its page, and the second is always written too. Where these two stand without a
+    The first two are always written. Where they stand, the first a page of ours, without a
     record, results cannot be told from the user's changes, and those in the way are set aside.
     Without `overwrite`, any earlier results are refused. Making one checks all this at once.
     """
@@ -142,8 +142,8 @@ class ResultsFolder:
         return own, changed, in_the_way
 
     def _holds_results(self) -> bool:
-        page, other = (self.path / name for name in self._names[:2])
-        return other.is_file() and page.is_file() and _begins_with(page, PAGE_START)
+        always = [self.path / name for name in self._names[:2]]
+        return all(map(Path.is_file, always)) and _begins_with(always[0], PAGE_START)
 
     def _check_inputs_are_safe(self, replaced: Sequence[Path]) -> None:
         touched = {path.resolve() for path in {*replaced, *_folders_within(replaced, self.path)}}
@@ -178,7 +178,7 @@ class ResultsFolder:
 def _begins_with(path: Path, start: bytes) -> bool:
     with path.open("rb") as file:
         first_bytes = file.read(_START_BYTES)
-    return not first_bytes or re.match(start, first_bytes, re.DOTALL) is not None
+    return re.match(start, first_bytes, re.DOTALL) is not None
 
 
 def _check_can_write(folder: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cellcue.calibration.fit import MAX_FRAMES, Fit, fit_calibration
 from cellcue.core.frame import Frame
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.io.files import atomic_path
 from cellcue.io.tables import read_table
@@ -61,7 +62,8 @@ def _placed_frames(recording: Path, stage: Path, options: ReadOptions) -> list[F
         frames = _frames(recording, options)
     if len(frames) != len(table):
         raise CellcueError(
-            f"{stage} has {len(table)} rows for {len(frames)} frames: give each frame one row."
+            f"{stage} has {counted(len(table), 'row')} for {counted(len(frames), 'frame')}: "
+            "give each frame one row."
         )
     return [
         dataclasses.replace(frame, stage_um=(row.number("x_um"), row.number("y_um")))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cellcue.bundle import Bundle, load_bundle
 from cellcue.core.keys import read_server_keys
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError, suggest
 from cellcue.pipeline import Pipeline
 from cellcue.service import doctor_machine as machine
@@ -113,7 +114,8 @@ class Doctor:
             return Finding("FAIL", text, "install cellcue again")
         frame_s = statistics.median(times_s)
         height, width = _TIMED_SHAPE
-        text = f"{1e3 * frame_s:.0f} ms for {width} x {height} px with {found} nuclei"
+        nuclei = counted(found, "nucleus", "nuclei")
+        text = f"{1e3 * frame_s:.0f} ms for {width} x {height} px with {nuclei}"
         if late := [
             rule.name
             for rule in config.rules_for(bundle.default_events)

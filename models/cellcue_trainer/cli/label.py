@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from cellcue.cli.read_options import with_read_options
+from cellcue.core.wording import counted
 from cellcue.errors import import_extra
 from cellcue.io.readers.options import ReadOptions
 
@@ -84,7 +85,7 @@ def export(
     """Write a project's labels as a CSV file, which `train` also takes."""
     from cellcue_trainer.labelling.export import export_labels
 
-    print(f"Wrote {export_labels(project, out, vignettes):,} labels to {out}.")
+    print(f"Wrote {counted(export_labels(project, out, vignettes), 'label')} to {out}.")
 
 
 @app.command()

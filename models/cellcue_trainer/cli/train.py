@@ -9,6 +9,7 @@ import typer
 
 from cellcue.cli.read_options import with_read_options
 from cellcue.core.limits import MAX_CHANNELS, MAX_DIAMETER_PX, MIN_DIAMETER_PX
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError, suggest
 from cellcue.io.readers.options import ReadOptions
 from cellcue_trainer.settings import (
@@ -166,7 +167,8 @@ def train(
         recording=recording,
         read_options=read_options,
     )
-    typer.echo(f"Read {len(labelled)} cells of {len(labelled.classes)} classes.", err=True)
+    classes = counted(len(labelled.classes), "class", "classes")
+    typer.echo(f"Read {counted(len(labelled), 'cell')} of {classes}.", err=True)
     with stage_progress() as progress:
         result = training.train(labelled, settings, progress)
     save_bundle(result.bundle, out)

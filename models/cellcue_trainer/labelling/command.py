@@ -10,6 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import Progress, SpinnerColumn, TextColumn
 
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError, suggest
 from cellcue.pages.web import Page, serve_page
 from cellcue_trainer.labelling.active.strategies import STRATEGIES
@@ -77,7 +78,8 @@ def label(
         for name in classes:
             project.class_named(name)
         if with_labels:
-            print(f"Took over {import_labels(project, pool):,} labels from the vignette files.")
+            taken = counted(import_labels(project, pool), "label")
+            print(f"Took over {taken} from the vignette files.")
         _describe(project, pool, hint_at_labels=not with_labels)
         session = Session(project, pool, STRATEGIES[strategy], per_cycle)
         page = stack.enter_context(serve_session(session, host, port))
@@ -105,7 +107,7 @@ def _describe(project: Project, pool: Pool, hint_at_labels: bool) -> None:
     if pool.faults[_FAULTS_SHOWN:]:
         print(f"... and {len(pool.faults) - _FAULTS_SHOWN:,} more.", file=sys.stderr)
     count = sum(mark.class_id is not None for mark in project.marks())
-    print(f"{len(pool):,} cells are on offer, and {project.path} holds {count:,} labels.")
+    print(f"{len(pool):,} cells are on offer, and {project.path} holds {counted(count, 'label')}.")
     folders = [source for source in pool.sources if isinstance(source, VignetteSource)]
     has_labels = any(file.label for folder in folders for file in folder.listed.values())
     if hint_at_labels and has_labels and not count:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, is_journal, read_journal, recorded_runs
 from cellcue.vision.vignette_files import fit_images
@@ -44,7 +45,7 @@ class JournalSource(Source):
         self.path = path
         self._entries = {ImageName(f"trigger {entry.id}", 0): entry for entry in read_journal(path)}
         self.names = list(self._entries)
-        self.description = f"{path}: {len(self.names):,} triggers, fired or held back"
+        self.description = f"{path}: {counted(len(self.names), 'trigger')}, fired or held back"
 
     def read(self, name: ImageName) -> np.ndarray:
         return self._vignette(name, _ON_CELL)

@@ -1,5 +1,6 @@
 """Taking the labels out of a project: as a table, or as cells to train on."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import numpy as np
 import tifffile
 
 from cellcue.errors import CellcueError
-from cellcue.io.files import atomic_path
+from cellcue.io.outputs import ResultsFolder, check_output_file
 from cellcue.io.tables import write_table
 from cellcue.vision.central import central_diameter
 from cellcue.vision.vignette_files import fit_images
@@ -108,18 +109,22 @@ def label_rows(project: Project, folder: Path | None) -> list[list[Any]]:
 
 def export_labels(path: Path, out: Path, with_vignettes: bool = False) -> int:
     """Write the labels as a table of points, or of vignette files that are saved beside it."""
-    if is_project(out):
-        raise CellcueError(f"{out} is a label project: give --out the name of a CSV file.")
+    folder = f"{out.stem}-vignettes"
+    starts = (",".join(COLUMNS), f"path,label,group\r\n{folder}/")
+    check_output_file(out, "|".join(map(re.escape, starts)).encode(), [path])
     if not with_vignettes:
         with Project(path) as project:
             rows = label_rows(project, out.parent)
         write_table(out, COLUMNS, rows)
         return len(rows)
     cells = labelled_cells(path)
-    files = [f"{out.stem}-vignettes/{number:05d}.tif" for number in range(len(cells.images))]
-    for file, image in zip(files, cells.images, strict=True):
-        with atomic_path(out.parent / file) as scratch:
-            tifffile.imwrite(scratch, image, photometric="minisblack", metadata={"axes": "CYX"})
+    names = [f"{number:05d}.tif" for number in range(len(cells.images))]
+    with ResultsFolder(out.parent / folder, "export", names).writing() as scratch:
+        for name, image in zip(names, cells.images, strict=True):
+            tifffile.imwrite(
+                scratch / name, image, photometric="minisblack", metadata={"axes": "CYX"}
+            )
+    files = [f"{folder}/{name}" for name in names]
     write_table(
         out, ("path", "label", "group"), zip(files, cells.labels, cells.groups, strict=True)
     )

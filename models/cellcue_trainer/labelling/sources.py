@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from cellcue.core import limits
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.io.readers.options import ReadOptions
 from cellcue.vision.central import central_masks
@@ -207,7 +208,7 @@ class VignetteSource(Source):
         self.path = path
         self.listed = {ImageName(file.name, 0): file for file in list_vignettes(path)}
         self.names = list(self.listed)
-        self.description = f"{path}: {len(self.names):,} vignettes"
+        self.description = f"{path}: {counted(len(self.names), 'vignette')}"
         self.is_to_scale = settings.diameter_px is not None
         if settings.diameter_px is not None:
             self.step_px = settings.diameter_px / DIAMETER_PX

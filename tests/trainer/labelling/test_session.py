@@ -206,9 +206,17 @@ def test_an_edited_export_of_vignettes_trains_with_the_projects_pixels(folder, t
     assert np.array_equal(exported.vignettes, load_cells([labels]).vignettes)
 
 
-def test_an_export_cannot_overwrite_a_project(labels):
-    with pytest.raises(CellcueError, match="is a label project"):
+def test_an_export_replaces_only_an_earlier_export(labels, tmp_path):
+    with pytest.raises(CellcueError, match="one of the inputs"):
         export_labels(labels, labels)
+    (tmp_path / "mine.csv").write_text("path,label,group\r\nday1/a.tif,a,1\r\n")
+    with pytest.raises(CellcueError, match="not what this command writes"):
+        export_labels(labels, tmp_path / "mine.csv", with_vignettes=True)
+    for _ in range(2):
+        export_labels(labels, tmp_path / "new.csv", with_vignettes=True)
+    (tmp_path / "new-vignettes/00002.tif").write_bytes(b"retouched")
+    with pytest.raises(CellcueError, match="changed since"):
+        export_labels(labels, tmp_path / "new.csv", with_vignettes=True)
 
 
 def test_an_empty_movie_gives_a_message_and_no_project(tmp_path):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cellcue.core.results import FrameResult
 from cellcue.core.sequence import order
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.journal import RecordedRun, Repeat
 from cellcue.pipeline import Pipeline
@@ -25,9 +26,7 @@ class _Number(NamedTuple):
 def run_warnings(run: RecordedRun) -> list[str]:
     if not run.lost_steps:
         return []
-    return [
-        f"{run.lost_steps} frames were not stored, so decisions may differ from the live run's."
-    ]
+    return [f"{counted(run.lost_steps, 'frame')} could not be stored, so decisions may differ."]
 
 
 def decide_anew(run: RecordedRun, pipeline: Pipeline) -> Iterator[Repeat]:

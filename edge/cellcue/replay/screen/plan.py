@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cellcue.config import PipelineSettings
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.io.readers.options import ReadOptions
 from cellcue.journal import RecordedRun, is_recorded_run
@@ -76,7 +77,9 @@ def _survey(path: Path, recipe: Recipe, plan: Plan) -> dict[str, int]:
             how = (
                 f"decided anew with its own bundle and rules, as cellcue {run.release} recorded it"
             )
-        plan.descriptions.append(f"{path}: recorded run of {run.frame_count} frames, {how}")
+        plan.descriptions.append(
+            f"{path}: recorded run of {counted(run.frame_count, 'frame')}, {how}"
+        )
         plan.warnings += [f"{path}: {text}" for text in run_warnings(run)]
         # Its positions are one unit, so only the sum matters.
         return dict.fromkeys(run.positions, 0) | {run.positions[0]: run.frame_count}

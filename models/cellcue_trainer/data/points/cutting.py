@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError, suggest
 from cellcue.replay import ReadOptions, Recording, open_recording
 from cellcue.vision.diameter import estimate_diameter
@@ -107,7 +108,7 @@ def _noting_fault(markers: Sequence[Marker], faults: list[str]) -> Iterator[None
     try:
         yield
     except CellcueError as error:
-        others = f" and {len(markers) - 1} more points" if markers[1:] else ""
+        others = f" and {counted(len(markers) - 1, 'more point')}" if markers[1:] else ""
         faults.append(f"{markers[0].where}{others}: {error}")
 
 
