@@ -9,7 +9,7 @@ from cellcue.compute.jit import kernel, kernel_with
 # Frames are compared at least this far apart, so that fast imaging still shows a change.
 LEAST_GAP_S = 25.0
 # Faster frames are not all kept, which bounds the memory at any rate.
-_LEAST_KEPT_GAP_S = 9.0
+_LEAST_KEPT_SHARE = 0.36
 _TOP_CODE = 255
 
 
@@ -53,15 +53,19 @@ class Snapshot:
 
 
 class FrameMemory:
-    """One position's recent frames: two at slow rates, and at most eight at any."""
+    """One position's recent frames, to give `count` of them that are at least `gap_s` apart.
 
-    def __init__(self) -> None:
+    It keeps one fewer than that at slow rates, and at most four for each gap at any.
+    """
+
+    def __init__(self, count: int = 3, gap_s: float = LEAST_GAP_S) -> None:
+        self._count, self._gap_s = count, gap_s
         self._kept: list[Snapshot] = []
 
     def advance(
         self, now: Snapshot, shift_px: tuple[float, float], gain: float = 1.0
-    ) -> tuple[Snapshot, Snapshot, Snapshot] | None:
-        """Take in a frame, and return (earlier, previous, `now`); None for the first frame.
+    ) -> tuple[Snapshot, ...] | None:
+        """Take in a frame, and return (..., earlier, previous, `now`); None for the first frame.
 
         Since the last frame, the field has moved by `shift_px` and brightened by `gain`.
         Early in a movie, the oldest frame stands in for those that do not exist yet.
@@ -69,20 +73,24 @@ class FrameMemory:
         for snapshot in self._kept:
             snapshot.shift_px += shift_px
             snapshot.levels *= gain
-        frames = None
-        if self._kept:
-            previous = self._before(now.time_s)
-            frames = self._before(previous.time_s), previous, now
-        if not self._kept or abs(now.time_s - self._kept[-1].time_s) >= _LEAST_KEPT_GAP_S:
+        frames = (*self._leading_to(now.time_s), now) if self._kept else None
+        least_s = _LEAST_KEPT_SHARE * self._gap_s
+        if not self._kept or abs(now.time_s - self._kept[-1].time_s) >= least_s:
             self._kept.append(now)
             # What the next frame will need, if it comes as soon as this one did.
             next_s = 2 * now.time_s - self._kept[max(len(self._kept) - 2, 0)].time_s
-            oldest = self._before(self._before(min(next_s, now.time_s + LEAST_GAP_S)).time_s)
+            oldest = self._leading_to(min(next_s, now.time_s + self._gap_s))[0]
             del self._kept[: self._kept.index(oldest)]
         return frames
 
+    def _leading_to(self, time_s: float) -> list[Snapshot]:
+        frames = [self._before(time_s)]
+        while len(frames) < self._count - 1:
+            frames.insert(0, self._before(frames[0].time_s))
+        return frames
+
     def _before(self, time_s: float) -> Snapshot:
-        older = (kept for kept in reversed(self._kept) if time_s - kept.time_s >= LEAST_GAP_S)
+        older = (kept for kept in reversed(self._kept) if time_s - kept.time_s >= self._gap_s)
         return next(older, self._kept[0])
 
 

@@ -25,17 +25,30 @@ class Entry:
     detail: str
     fields: Record
     volume: Path = field(repr=False)
+    clip_fields: Record = field(default_factory=dict, repr=False)
+    clip_volume: Path | None = field(default=None, repr=False)
 
     def vignettes(self) -> np.ndarray | None:
         """`(2, C, crop, crop)` raw pixels at the bundle's scale, or None if they were not kept.
 
         The first is centred on the trigger, the second on its cell.
         """
-        if not (place := self.fields.get("vignettes")):
-            return None
-        size_bytes = math.prod(place["shape"]) * VIGNETTE_DTYPE.itemsize
-        data = read_pixels(self.volume, place["offset"], size_bytes)
-        return np.frombuffer(data, VIGNETTE_DTYPE).reshape(place["shape"]) if data else None
+        return _pixels_of(self.fields, self.volume)
+
+    def clip(self) -> np.ndarray | None:
+        """`(frames, C, side, side)`: what a taught detector saw, or None for any other trigger.
+
+        `clip_fields` names its `event`, and gives the detector's `view`.
+        """
+        return self.clip_volume and _pixels_of(self.clip_fields, self.clip_volume)
+
+
+def _pixels_of(record: Record, volume: Path) -> np.ndarray | None:
+    if not (place := record.get("vignettes")):
+        return None
+    size_bytes = math.prod(place["shape"]) * VIGNETTE_DTYPE.itemsize
+    data = read_pixels(volume, place["offset"], size_bytes)
+    return np.frombuffer(data, VIGNETTE_DTYPE).reshape(place["shape"]) if data else None
 
 
 def is_journal(path: Path) -> bool:
@@ -49,6 +62,7 @@ def read_journal(path: Path) -> list[Entry]:
     if not volumes and not (path / FOLDER).is_dir() and not (path.name == FOLDER and path.is_dir()):
         raise CellcueError(f"{path} holds no journal: give a daemon's state folder.")
     triggers: dict[int, tuple[Record, Path]] = {}
+    clips: dict[int, tuple[Record, Path]] = {}
     outcomes: dict[int, tuple[str, str]] = {}
     for volume in volumes:
         try:
@@ -60,8 +74,13 @@ def read_journal(path: Path) -> list[Entry]:
                 outcomes[record["id"]] = (record.pop("outcome"), record.pop("detail", ""))
             if "rule" in record:
                 triggers.setdefault(record["id"], (record, volume))
+            elif "view" in record:
+                clips[record["id"]] = record, volume
     unknown = ("unknown", "the daemon recorded no outcome")
-    return [Entry(key, *outcomes.get(key, unknown), *triggers[key]) for key in sorted(triggers)]
+    return [
+        Entry(key, *outcomes.get(key, unknown), *triggers[key], *clips.get(key, ({}, None)))
+        for key in sorted(triggers)
+    ]
 
 
 class JournalWriter:

@@ -69,6 +69,11 @@ class Recording:
         """The number of time points of one position."""
         return self._positions[position].frame_count
 
+    def times_s(self, position: str) -> Sequence[float]:
+        """The time of each of one position's frames."""
+        with self._lock, _about(self._label):
+            return list(self._positions[position].times_s)
+
     def planes_a_frame(self, position: str) -> int:
         """The channels times the z slices that the file holds for each time point."""
         return math.prod(size_along(self._positions[position].stack, axis) for axis in "CZ")

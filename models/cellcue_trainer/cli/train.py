@@ -126,7 +126,7 @@ def train(
     cache: Annotated[bool, typer.Option(help="Keep features on disk for the next run.")] = True,
 ) -> None:
     """Train the most accurate bundle that fits a time budget, and report how good it is."""
-    report_file = _check_destination(out, [*labels, *map(Path, filter(None, [costs, start_from]))])
+    report_file = check_destination(out, [*labels, *map(Path, filter(None, [costs, start_from]))])
     if preset is Preset.paper and model not in ("auto", "forest"):
         raise CellcueError("--preset paper trains a forest: leave --model out.")
     from cellcue.bundle import load_bundle, save_bundle
@@ -179,7 +179,7 @@ def train(
     typer.echo(f"Wrote {out} and {report_file}.")
 
 
-def _check_destination(out: Path, inputs: list[Path]) -> Path:
+def check_destination(out: Path, inputs: list[Path]) -> Path:
     """Fail now rather than after the training, and return the report's path."""
     from cellcue.io.outputs import BUNDLE_START, PAGE_START, check_output_file
 

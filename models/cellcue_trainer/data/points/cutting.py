@@ -82,7 +82,7 @@ class PointCutter:
         by_frame = defaultdict(list)
         for marker in markers:
             with _noting_fault([marker], faults):
-                by_frame[_frame_of(marker, recording)].append(marker)
+                by_frame[frame_of(marker, recording)].append(marker)
         for position, keys in itertools.groupby(sorted(by_frame), key=lambda key: key[0]):
             diameter_px = self.diameter_px
             for key in keys:
@@ -112,7 +112,7 @@ def _noting_fault(markers: Sequence[Marker], faults: list[str]) -> Iterator[None
         faults.append(f"{markers[0].where}{others}: {error}")
 
 
-def _frame_of(marker: Marker, recording: Recording) -> tuple[str, int]:
+def frame_of(marker: Marker, recording: Recording) -> tuple[str, int]:
     positions = recording.positions
     if len(positions) == 1 and not marker.position:
         position = positions[0]
