@@ -187,3 +187,15 @@ def test_any_small_specimen_renders(seed, shape, nuclei, diameter_px, phase, tim
 def test_bad_arguments(options, message):
     with pytest.raises(CellcueError, match=message):
         Specimen(**options)
+
+
+def test_a_closer_view_is_centred_and_sharpest_at_its_cells_height():
+    specimen = Specimen(3, (96, 96), nuclei=1, phase_mix={"metaphase": 1.0})
+    cell = specimen.cells_at(0)
+    offset_px = (cell.x_px[0] - 47.5, cell.y_px[0] - 47.5)
+    below, at, above = (
+        specimen.view(0, "H2B", offset_px, (81, 101), 2, cell.height_um[0] + off_um) - 300.0
+        for off_um in (-4, 0, 4)
+    )
+    assert cell.height_um[0] > 2 and at.max() > 1.2 * max(below.max(), above.max())
+    assert np.argwhere(at > at.max() / 3).mean(axis=0) == pytest.approx((40, 50), abs=2)

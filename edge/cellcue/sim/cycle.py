@@ -28,6 +28,8 @@ _SWELLING_TIME_CONSTANT_S = 22 * MINUTE_S
 _ANAPHASE_SEMI_AXES_UM = np.array([4.8, 2.3])
 _CHROMATIN_AT_BIRTH = 0.68
 ROUNDED_CELL_RADIUS_UM = 11.5
+_ROUNDED_HEIGHT_UM = 3.5
+_HEIGHT_STEP_UM = 0.5  # Cells of one height are painted together.
 _TURN_PERIOD_S = 7 * HOUR_S
 
 CELL = np.dtype(
@@ -115,6 +117,13 @@ def travelled_um(cells: np.ndarray, time_s: float) -> np.ndarray:
 def rounding(cells: np.ndarray, time_s: float) -> np.ndarray:
     """How far each cell has rounded up for its own mitosis, from 0 to 1."""
     return ramp(time_s - cells["prophase_s"], 0, PROPHASE_S + PROMETAPHASE_S / 2)
+
+
+def height_um(cells: np.ndarray, time_s: float) -> np.ndarray:
+    """How far each cell's chromatin lies above that of a flat cell."""
+    still_round = 1 - ramp(time_s - cells["born_s"], TELOPHASE_END_S, 2 * TELOPHASE_END_S)
+    lift_um = _ROUNDED_HEIGHT_UM * cells["size"] * np.maximum(rounding(cells, time_s), still_round)
+    return np.round(lift_um / _HEIGHT_STEP_UM) * _HEIGHT_STEP_UM
 
 
 def room_um(cells: np.ndarray, time_s: float) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The microscope and camera: shapes in, blurred and noisy pixels out."""
 
 import functools
+from collections.abc import Iterable
 
 import cv2
 import numpy as np
@@ -14,6 +15,7 @@ _DARK_LEVEL = 300.0
 _READ_NOISE = 7.0
 _COUNTS_PER_PHOTON = 0.6
 _BLUR_SIGMA_UM = 0.56
+_BLUR_PER_DEFOCUS = 0.25
 _HAZE_SIGMA_UM = 5.0
 _HAZE_SHARE = 0.1
 _HAZE_BINNING = 4
@@ -26,7 +28,7 @@ _NOISE_SAMPLES = 2**18
 
 
 def expose(
-    shapes: Shapes,
+    layers: Iterable[tuple[Shapes, float]],
     corner_um: np.ndarray,
     pixel_size_um: float,
     brightness: float,
@@ -35,26 +37,30 @@ def expose(
 ) -> None:
     """Fill the uint16 `pixels` with the view whose top-left pixel is centred on `corner_um`.
 
+    Each of `layers` is some shapes, and the microns by which they are out of focus.
     `brightness` is the mean of a typical nucleus above the background, in counts.
     """
     height, width = pixels.shape
     # A border, so that light from just outside the view spills into it.
     border = _HAZE_BINNING * int(np.ceil(2 * _HAZE_SIGMA_UM / pixel_size_um / _HAZE_BINNING))
     padded = [side + 2 * border + -side % _HAZE_BINNING for side in pixels.shape]
-    light = np.zeros(padded, np.float32)
+    light, sharp = np.zeros((2, *padded), np.float32)
     unit_light = brightness * np.pi * (NUCLEUS_DIAMETER_UM / pixel_size_um / 2) ** 2
     corner_um = corner_um - border * pixel_size_um
-    _paint_blobs(light, shapes.blobs, *corner_um, pixel_size_um, unit_light, _texture())
-    _paint_spots(light, shapes.spots, *corner_um, pixel_size_um, unit_light)
+    for shapes, defocus_um in layers:
+        layer = np.zeros(padded, np.float32)
+        _paint_blobs(layer, shapes.blobs, *corner_um, pixel_size_um, unit_light, _texture())
+        _paint_spots(layer, shapes.spots, *corner_um, pixel_size_um, unit_light)
+        sigma_px = np.hypot(_BLUR_SIGMA_UM, _BLUR_PER_DEFOCUS * defocus_um) / pixel_size_um
+        taps = 2 * int(np.ceil(2.5 * min(sigma_px, max(padded)))) + 1
+        light += layer
+        sharp += cv2.GaussianBlur(layer, (taps, taps), sigma_px)
 
     binned = cv2.resize(
         light, None, fx=1 / _HAZE_BINNING, fy=1 / _HAZE_BINNING, interpolation=cv2.INTER_AREA
     )
     binned = cv2.GaussianBlur(binned, (0, 0), _HAZE_SIGMA_UM / pixel_size_um / _HAZE_BINNING)
     haze = cv2.resize(binned, (padded[1], padded[0]))
-    sigma_px = _BLUR_SIGMA_UM / pixel_size_um
-    taps = 2 * int(np.ceil(2.5 * sigma_px)) + 1
-    sharp = cv2.GaussianBlur(light, (taps, taps), sigma_px)
     row_starts = random.integers(_NOISE_SAMPLES - width, size=height)
     _read_out(sharp, haze, border, _noise(), row_starts, pixels)
 

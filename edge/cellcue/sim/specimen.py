@@ -41,6 +41,7 @@ class TrueCells:
     """The cells whose centre is in view, one row each. Sisters are two cells from anaphase onset.
 
     `parent` is 0 for the cells that the dish started with. `phase` holds names from `PHASES`.
+    `onset_s` is when the cell's anaphase will start, or infinity. `height_um` is 0 for a flat cell.
     """
 
     id: np.ndarray
@@ -48,6 +49,8 @@ class TrueCells:
     x_px: np.ndarray
     y_px: np.ndarray
     phase: np.ndarray
+    onset_s: np.ndarray
+    height_um: np.ndarray
 
     def __len__(self) -> int:
         return len(self.id)
@@ -148,13 +151,45 @@ class Specimen:
         corner_um = self._corner_um(offset_px)
         for channel, plane in zip(self.channels, pixels, strict=True):
             shapes = _MARKERS[channel](cells, place_um, time_s)
-            expose(shapes, corner_um, self.pixel_size_um, self._brightness, random, plane)
+            expose([(shapes, 0.0)], corner_um, self.pixel_size_um, self._brightness, random, plane)
         return pixels if len(pixels) > 1 else pixels[0]
+
+    def view(
+        self,
+        time_s: float,
+        channel: str,
+        offset_px: tuple[float, float],
+        shape: tuple[int, int],
+        zoom: float = 1.0,
+        focus_um: float | None = None,
+    ) -> np.ndarray:
+        """One channel around the middle of the moved field, with pixels `zoom` times smaller.
+
+        Cells at the height `focus_um` are sharp; without it, all are.
+        """
+        cells, place_um, xy_px = self._in_view(time_s, offset_px, _IN_VIEW_REACH_UM)
+        middle_px, half_px = ((np.array(sides[::-1]) - 1) / 2 for sides in (self.shape, shape))
+        near = (np.abs(xy_px - middle_px) < half_px / zoom + 2 * self.diameter_px).all(axis=1)
+        cells, place_um = cells[near], place_um[near]
+        off_um = np.zeros(len(cells))
+        if focus_um is not None:
+            off_um = cycle.height_um(cells, time_s) - focus_um
+        layers = [
+            (_MARKERS[channel](cells[off_um == um], place_um[off_um == um], time_s), um)
+            for um in np.unique(off_um)
+        ]
+        corner_um = self._corner_um(offset_px) + (middle_px - half_px / zoom) * self.pixel_size_um
+        random = np.random.default_rng([self.seed, np.float64(time_s).view(np.uint64)])
+        pixels = np.empty(shape, np.uint16)
+        expose(layers, corner_um, self.pixel_size_um / zoom, self._brightness, random, pixels)
+        return pixels
 
     def cells_at(self, time_s: float, offset_px: tuple[float, float] = (0.0, 0.0)) -> TrueCells:
         cells, _, xy_px = self._in_view(time_s, offset_px, 0.0)
         phase = np.array(cycle.PHASES)[cycle.phase_index(cells, time_s)]
-        return TrueCells(cells["id"], cells["parent"], xy_px[:, 0], xy_px[:, 1], phase)
+        onset_s = np.where(cells["dies"], np.inf, cells["fate_s"])
+        x_px, y_px, height_um = *xy_px.T, cycle.height_um(cells, time_s)
+        return TrueCells(cells["id"], cells["parent"], x_px, y_px, phase, onset_s, height_um)
 
     def divisions(self, frame_count: int) -> list[Division]:
         """The divisions in the unmoved field that `frames(frame_count)` shows, earliest first."""
