@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cellcue.errors import CellcueError
+from cellcue.io.readers.experiment import is_experiment, open_experiment
 from cellcue.io.readers.folder import (
     PLANE_SUFFIXES,
     open_folder,
@@ -46,6 +47,8 @@ def open_source(path: Path, template: str | None, resources: contextlib.ExitStac
         return open_zarr(path)
     if is_ndtiff(path):
         return open_ndtiff(path, resources)
+    if template is None and is_experiment(path):
+        return open_experiment(path)
     if planes := _planes(path, template):
         return open_folder(path, planes, template)
     inside = _recordings_inside(path, template)
@@ -82,7 +85,8 @@ def check_not_loose_frames(paths: Sequence[Path], is_timed: bool) -> None:
 
 
 def _is_recording(folder: Path, template: str | None) -> bool:
-    return is_zarr(folder) or is_ndtiff(folder) or bool(_planes(folder, template))
+    is_labelled = is_zarr(folder) or is_ndtiff(folder) or is_experiment(folder)
+    return is_labelled or bool(_planes(folder, template))
 
 
 def _recordings_inside(folder: Path, template: str | None) -> list[Path]:
