@@ -32,7 +32,7 @@ def read_own_table(
             if missing := [name for name in columns if name not in header]:
                 raise ValueError(f"there is no column {missing[0]}")
             fields = [(name, header.index(name), convert) for name, convert in columns.items()]
-            for row in reader:
+            for row in filter(None, reader):
                 if len(row) != len(header):
                     raise ValueError(f"the row has {len(row)} of {len(header)} cells")
                 yield {name: convert(as_typed(row[index])) for name, index, convert in fields}

@@ -85,8 +85,9 @@ def build_pipeline(
         values = dict(given or {})
     overrides = {} if diameter is None else {"diameter": diameter}
     checked = check(PipelineSettings, values | overrides, "replay")
-    loaded = bundle if isinstance(bundle, Bundle) else load_bundle(bundle and os.fspath(bundle))
-    return Pipeline(loaded, checked, threads)
+    if not isinstance(bundle, Bundle):
+        bundle = load_bundle(None if bundle is None else os.fspath(bundle))
+    return Pipeline(bundle, checked, threads)
 
 
 def _results(frames: Frames, pipeline: Pipeline, masks: bool) -> Iterator[FrameResult]:

@@ -8,6 +8,11 @@ import numpy as np
 from cellcue.core.results import Cells, FrameResult
 
 
+def column_of(rows: np.ndarray, name: str) -> np.ndarray:
+    """NaN in a frame that lacks it."""
+    return rows[name] if name in (rows.dtype.names or ()) else np.full(len(rows), np.nan)
+
+
 class CellSpool:
     """Each frame is an array of records, with the columns of `cells.csv` that are numbers."""
 
@@ -39,11 +44,11 @@ class CellSpool:
                     yield np.frombuffer(file.read(count * dtype.itemsize), dtype)
 
     def column(self, name: str, dtype: type = np.float32) -> np.ndarray:
-        """Of all frames; NaN in those that lack it."""
-        values = np.empty(sum(count for _, count in self._frames), dtype)
+        """Of all frames."""
+        values: np.ndarray = np.empty(sum(count for _, count in self._frames), dtype)
         start = 0
         for rows in self.frames():
-            values[start : start + len(rows)] = rows[name] if name in rows.dtype.names else np.nan
+            values[start : start + len(rows)] = column_of(rows, name)
             start += len(rows)
         return values
 

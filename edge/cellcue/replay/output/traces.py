@@ -9,7 +9,7 @@ import numpy as np
 from cellcue.pages.charts import Chart, line_chart
 from cellcue.pages.environment import time_unit
 from cellcue.replay.mitosis import Mitosis
-from cellcue.replay.output.spool import CellSpool
+from cellcue.replay.output.spool import CellSpool, column_of
 
 MAX_DIVISIONS = 300
 MAX_LINES = 20
@@ -55,10 +55,9 @@ def aligned_traces(
         members, found = np.nonzero(tracks[near, None] == rows["track"])
         at = owners[near[members]], steps[near[members]] + reach
         for k, name in enumerate(measures):
-            if name in rows.dtype.names:
-                values = rows[name][found]
-                np.add.at(sums[k], at, np.where(np.isfinite(values), values, 0))
-                np.add.at(counts[k], at, np.isfinite(values))
+            values = column_of(rows, name)[found]
+            np.add.at(sums[k], at, np.where(np.isfinite(values), values, 0))
+            np.add.at(counts[k], at, np.isfinite(values))
     means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
     return Traces(measures, interval_s * np.arange(-reach, reach + 1), means)
 
