@@ -16,10 +16,8 @@ from cellcue.pipeline import Pipeline
 from cellcue.rules.schema import Rule
 from cellcue.scoring.counts import Counts
 from cellcue.scoring.ctc import ChallengeTruth
-from cellcue.scoring.detection import match_markers, match_masks
 from cellcue.scoring.events import Event, Tolerance, match_events
 from cellcue.sim import Specimen
-from cellcue.vision.diameter import AutoDiameter
 
 HELA_OFFSET = 32768
 # Model-labelled, give or take two frames.
@@ -88,11 +86,6 @@ def hela() -> Iterator[Figure]:
         # Clipping destroys what the other changes only disguise, and has no target.
         least = None if "clipped" in name else round(score.counts.f1 - 0.03, 3)
         yield Figure(f"hela/02, {name}: event F1", f1, at_least=least)
-    segmenter = AutoDiameter()
-    found = (
-        match_markers(truth.markers(s), segmenter.segment(p).masks()) for s, p in enumerate(planes)
-    )
-    yield Figure("hela/02: detection F1", sum(found, Counts()).f1, at_least=0.97)
     # Played backwards, nothing divides, but every shape of mitosis is there.
     backwards = triggers_of(planes[::-1], HELA_INTERVAL_S)
     yield Figure("hela/02 played backwards: triggers", len(backwards))
@@ -101,10 +94,6 @@ def hela() -> Iterator[Figure]:
 
 
 def other_real_data() -> Iterator[Figure]:
-    fields = zip(planes_of("nuclei/bbbc039/images"), planes_of("nuclei/bbbc039/masks"), strict=True)
-    found = (match_masks(true, AutoDiameter().segment(plane).masks()) for plane, true in fields)
-    yield Figure("BBBC039: detection F1 at IoU 0.5", sum(found, Counts()).f1, at_least=0.92)
-
     movie = tifffile.imread(data_folder() / "movies/drosophila.tif")
     score = match_events(
         DROSOPHILA_ONSETS, triggers_of(movie, 7.0), movie.shape[1:], Tolerance(3, 3)

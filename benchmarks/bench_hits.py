@@ -10,10 +10,9 @@ from scipy.spatial import KDTree
 
 from benchmarks.figures import Figure
 from benchmarks.replaying import replay_here
-from cellcue.bundle.loading import bundle_bytes
+from cellcue.bundle.loading import bundle_bytes, shipped_segmenter
 from cellcue.io.tables import write_table
 from cellcue.sim import Specimen
-from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignettes import cut_vignettes
 from cellcue_trainer.assess.hits.report import HitOptions, score_screen
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, LabelledCells
@@ -80,7 +79,7 @@ def _pilot_cells() -> LabelledCells:
     for seed, mix in enumerate(_PILOT_MIXES, 1000):
         field = _field(seed, mix)
         planes, truth = field.frame(0).planes, field.cells_at(0)
-        nuclei = find_nuclei(planes[0], DIAMETER_PX)
+        nuclei = shipped_segmenter().find_nuclei(planes[0], DIAMETER_PX)
         _, nearest = KDTree(np.c_[truth.x_px, truth.y_px]).query(np.c_[nuclei.x_px, nuclei.y_px])
         vignettes.append(cut_vignettes(planes, nuclei.x_px, nuclei.y_px, CROP_PX, 1.0))
         labels += truth.phase[nearest].tolist()

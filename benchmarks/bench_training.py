@@ -12,8 +12,8 @@ import tifffile
 
 from benchmarks.figures import Figure, data_folder, median_seconds
 from cellcue.bundle import load_bundle
+from cellcue.bundle.loading import shipped_segmenter
 from cellcue.io.tables import write_table
-from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignette_files import VignetteFile, list_vignettes
 
 
@@ -46,7 +46,7 @@ def _shipped_bundle() -> Iterator[Figure]:
     yield Figure("load and check hela-h2b", 1000 * median_seconds(load_bundle), "ms")
     bundle = load_bundle()
     planes = tifffile.imread(sorted((data_folder() / "movies/hela/02").glob("*.tif"))[85])[None]
-    nuclei = find_nuclei(planes[0], bundle.diameter_px)
+    nuclei = shipped_segmenter().find_nuclei(planes[0], bundle.diameter_px)
     for title, zoom in (("at its own scale", 1.0), ("resampled", 1.2)):
 
         def classify(diameter_px: float = zoom * bundle.diameter_px) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from cellcue.bundle.manifest import MAX_CLASS_NAME_LENGTH
 from cellcue.errors import CellcueError
+from cellcue.features.central import central_diameter
 from cellcue.io.readers.options import ReadOptions
 from cellcue.vision import vignette_files
-from cellcue.vision.central import central_diameter
 from cellcue.vision.vignette_files import tidy_class_name
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, LabelledCells, stack_images
 from cellcue_trainer.data.points.markers import Marker, read_markers

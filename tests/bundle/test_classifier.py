@@ -4,11 +4,11 @@ import pytest
 import tifffile
 
 from cellcue.bundle import load_bundle
+from cellcue.bundle.loading import shipped_segmenter
 from cellcue.bundle.upright import upright_views
 from cellcue.errors import CellcueError
 from cellcue.features import extract
 from cellcue.sim import Specimen
-from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignettes import cut_vignettes, normalise_vignettes
 
 
@@ -33,7 +33,7 @@ def test_the_shipped_bundle_tells_metaphase_from_interphase(shipped, field):
 
 def test_most_cells_of_a_real_field_are_in_interphase(shipped, data):
     plane = tifffile.imread(sorted((data / "movies/hela/02").glob("*.tif"))[85])
-    nuclei = find_nuclei(plane, 25)
+    nuclei = shipped_segmenter().find_nuclei(plane, 25)
     best = shipped.classify_at(plane[None], nuclei.x_px, nuclei.y_px, 25).argmax(axis=1)
     assert 0.85 < np.mean(best == shipped.classes.index("interphase")) < 0.99
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import tifffile
 
+from cellcue.bundle.loading import shipped_segmenter
 from cellcue.errors import CellcueError
 from cellcue.io.readers.options import ReadOptions
 from cellcue.sim import Specimen
-from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignettes import cut_vignettes
 from cellcue_trainer.data.cells import label_warnings
 from cellcue_trainer.data.points.markers import read_markers
@@ -56,7 +56,7 @@ def movie(tmp_path_factory):
     pixels = np.array([frame.pixels for frame in specimen.frames(3)])
     path = tmp_path_factory.mktemp("points") / "movie.tif"
     tifffile.imwrite(path, pixels, imagej=True, metadata={"axes": "TCYX"})
-    nuclei = find_nuclei(pixels[2, 0], 32)
+    nuclei = shipped_segmenter().find_nuclei(pixels[2, 0], 32)
     live = cut_vignettes(pixels[2], nuclei.x_px[3:4], nuclei.y_px[3:4], 64, 32 / 25)
     return path, int(nuclei.x_px[3]) + 4, int(nuclei.y_px[3]) - 3, live
 

@@ -20,7 +20,6 @@ def card_text(bundle: Bundle) -> str:
     sections = [_table(summary)]
     if bundle.needs_nuclei:
         sections.append(_classifier_section(bundle.classifier, own.classifier is not None))
-    if bundle.needs_nuclei and bundle.segmenter:
         card = bundle.segmenter.entry.card
         sections.append(_section("Segmenter", own.segmenter is not None, card))
     for detector in bundle.detectors:

@@ -8,14 +8,14 @@ from cellcue.bundle.classifier import Classifier
 from cellcue.bundle.detector_entry import DetectorEntry
 from cellcue.bundle.manifest import Manifest
 from cellcue.bundle.part import Part
-from cellcue.bundle.segmenter_entry import SegmenterEntry
+from cellcue.bundle.segmenter_entry import SegmenterPart
 from cellcue.io.toml import check
 
 
 @dataclass(frozen=True)
 class Contents:
     classifier: Classifier | None
-    segmenter: Part[SegmenterEntry] | None
+    segmenter: SegmenterPart | None
     detectors: Sequence[Part[DetectorEntry]]
 
     def graph_members(self) -> Iterator[tuple[str, Part]]:
@@ -37,7 +37,9 @@ def read_contents(manifest: Manifest, members: archive.Members) -> Contents:
         self_check.check_classifier(classifier, members)
     contents = Contents(
         classifier,
-        Part(manifest.segmenter, members[archive.SEGMENTER]) if manifest.segmenter else None,
+        SegmenterPart(manifest.segmenter, members[archive.SEGMENTER])
+        if manifest.segmenter
+        else None,
         [Part(e, members[archive.detector_member(i)]) for i, e in enumerate(manifest.detectors)],
     )
     for member, part in contents.graph_members():

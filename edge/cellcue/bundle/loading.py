@@ -14,7 +14,7 @@ from cellcue.bundle.contents import Contents, read_contents
 from cellcue.bundle.detector_entry import DetectorEntry
 from cellcue.bundle.manifest import parse_manifest
 from cellcue.bundle.part import OtherVersionError, Part
-from cellcue.bundle.segmenter_entry import SegmenterEntry
+from cellcue.bundle.segmenter_entry import SegmenterPart
 from cellcue.core.limits import MAX_BUNDLE_BYTES
 from cellcue.errors import CellcueError
 
@@ -59,8 +59,8 @@ class Bundle:
 
     # On first use, so that each shipped file can be loaded and rebuilt without the others.
     @functools.cached_property
-    def segmenter(self) -> Part[SegmenterEntry] | None:
-        return self.own.segmenter or _shipped(_SHIPPED_SEGMENTER).segmenter
+    def segmenter(self) -> SegmenterPart:
+        return self.own.segmenter or shipped_segmenter()
 
     @functools.cached_property
     def detectors(self) -> tuple[Part[DetectorEntry], ...]:
@@ -135,6 +135,12 @@ def load_bundle(source: Path | str | None = None) -> Bundle:
     if path.stat().st_size > MAX_BUNDLE_BYTES:
         raise CellcueError(f"{path} is larger than a bundle may be: {MAX_BUNDLE_BYTES >> 20} MB.")
     return parse_bundle(path.read_bytes(), path)
+
+
+def shipped_segmenter() -> SegmenterPart:
+    segmenter = _shipped(_SHIPPED_SEGMENTER).segmenter
+    assert segmenter
+    return segmenter
 
 
 def bundle_path(source: Path | str | None) -> Path:

@@ -9,7 +9,7 @@ from cellcue.bundle.contents import Contents, members_of
 from cellcue.bundle.detector_entry import DetectorEntry
 from cellcue.bundle.loading import Bundle, bundle_bytes, parse_bundle
 from cellcue.bundle.part import Part
-from cellcue.bundle.segmenter_entry import SegmenterEntry
+from cellcue.bundle.segmenter_entry import SegmenterPart
 from cellcue.errors import CellcueError
 from cellcue.io.files import atomic_path
 
@@ -17,7 +17,7 @@ from cellcue.io.files import atomic_path
 def build_bundle(
     name: str,
     classifier: Classifier | None = None,
-    segmenter: Part[SegmenterEntry] | None = None,
+    segmenter: SegmenterPart | None = None,
     detectors: Sequence[Part[DetectorEntry]] = (),
 ) -> Bundle:
     """A bundle of just these parts, read back from the bytes that its file will have.

@@ -41,16 +41,17 @@ def thread_limit(threads: int | None) -> Iterator[None]:
         _this_thread.limit = outer
 
 
-def _thread_count(threads: int | None) -> int:
+def thread_count(threads: int | None = None) -> int:
+    """How many threads a `run_in_chunks` from this thread would use."""
     limit = getattr(_this_thread, "limit", None) or available_cores()
     return min(threads or limit, limit)
 
 
 def even_chunk(count: int, most: int, threads: int | None = None) -> int:
     """A chunk of at most `most` items with which all threads finish together."""
-    thread_count = _thread_count(threads)
-    rounds = max(1, math.ceil(count / (most * thread_count)))
-    return max(1, math.ceil(count / (rounds * thread_count)))
+    sharers = thread_count(threads)
+    rounds = max(1, math.ceil(count / (most * sharers)))
+    return max(1, math.ceil(count / (rounds * sharers)))
 
 
 def run_in_chunks(
@@ -69,7 +70,7 @@ def run_in_chunks(
             for start in pending:
                 work(start, min(start + chunk, count))
 
-    helper_count = min(_thread_count(threads), len(starts)) - 1
+    helper_count = min(thread_count(threads), len(starts)) - 1
     helpers = [_pool(os.getpid()).submit(drain) for _ in range(helper_count)]
     try:
         drain()

@@ -31,6 +31,7 @@ class Frame:
     - With `pulse_on_request`, its triggers pulse only when the sender asks.
     - With `follow`, only that cell can fire.
     - `following` names the positions of the run's cells that are still followed.
+    - `labels` is your own segmentation: `(H, W)` whole numbers, one for each cell and 0 elsewhere.
 
     >>> stack = Frame("A1", 0, 0.0, np.zeros((3, 64, 80)), z_um=(-2.0, 0.0, 2.0))
     >>> stack.stack.shape, stack.planes.shape
@@ -50,6 +51,7 @@ class Frame:
     pulse_on_request: bool = False
     follow: FollowedCell | None = None
     following: tuple[str, ...] | None = None
+    labels: np.ndarray | None = None
 
     @property
     def stack(self) -> np.ndarray:
@@ -69,7 +71,7 @@ class Frame:
 
     @property
     def axes_fault(self) -> str | None:
-        """Why the axes of `pixels` do not fit `z_um` and `channels`, if they do not."""
+        """Why the axes of `pixels` do not fit `z_um`, `channels` and `labels`, if they do not."""
         shape = list(self.pixels.shape)
         channel_count, slice_count = self.stack.shape[:2]
         if slice_count != (1 if self.z_um is None else len(self.z_um)):
@@ -79,7 +81,21 @@ class Frame:
                 f"shape {shape} has {channel_count} planes, but channels names "
                 f"{len(self.channels)}: name them all, or give z_um if they are a z-stack"
             )
-        return None
+        return self.labels_fault
+
+    @property
+    def labels_fault(self) -> str | None:
+        """Why `labels` is no label image of this frame, if it is not."""
+        labels, shape = self.labels, self.pixels.shape[-2:]
+        if labels is None or (labels.shape == shape and labels.dtype.kind in "ui"):
+            return None
+        return (
+            f"labels must be whole numbers of shape {shape}, not {labels.dtype} of {labels.shape}"
+        )
+
+    @property
+    def size_bytes(self) -> int:
+        return self.pixels.nbytes + (0 if self.labels is None else self.labels.nbytes)
 
     @property
     def _has_slices(self) -> bool:

@@ -1,4 +1,4 @@
-"""A frame as a two-part message: a msgpack map, then the pixels."""
+"""A frame as a message: a msgpack map, the pixels, and perhaps a label image."""
 
 import dataclasses
 import math
@@ -17,6 +17,9 @@ WIRE_VERSION = 1
 MAX_HEADER_BYTES = 2**20
 DTYPES = {
     name: np.dtype(name).newbyteorder("<") for name in ("uint8", "uint16", "int16", "float32")
+}
+LABEL_DTYPES = {
+    name: np.dtype(name).newbyteorder("<") for name in ("uint8", "uint16", "int32", "uint32")
 }
 
 _Name = Annotated[str, Field(max_length=limits.MAX_POSITION_NAME_LENGTH)]
@@ -48,6 +51,7 @@ class _Header(_Strict):
     pulse_on_request: bool | None = None
     follow: _Follow | None = None
     following: Annotated[list[_Name], Field(max_length=limits.MAX_FOLLOWED_CELLS)] | None = None
+    label_dtype: Literal["uint8", "uint16", "int32", "uint32"] | None = None
 
 
 class BadMessage(CellcueError):
@@ -72,6 +76,7 @@ def frame_header(frame: Frame) -> dict[str, Any]:
         "pulse_on_request": frame.pulse_on_request or None,
         "follow": frame.follow and dataclasses.asdict(frame.follow),
         "following": None if frame.following is None else list(frame.following),
+        "label_dtype": None if frame.labels is None else _label_dtype(frame.labels),
     }
     # A stack goes with four axes, which a daemon that knows no stacks cannot take for channels.
     pixels = frame.stack if frame.stack.shape[1] > 1 else frame.pixels
@@ -85,24 +90,37 @@ def frame_header(frame: Frame) -> dict[str, Any]:
     } | {key: value for key, value in optional.items() if value is not None}
 
 
-def encode_frame(frame: Frame) -> tuple[bytes, memoryview]:
-    """The two parts of `frame`'s message. Pixels of a dtype that the wire lacks go as float32."""
+def _label_dtype(labels: np.ndarray) -> str:
+    return labels.dtype.name if labels.dtype.name in LABEL_DTYPES else "int32"
+
+
+def encode_frame(frame: Frame) -> tuple[bytes | memoryview, ...]:
+    """The parts of `frame`'s message. Pixels of a dtype that the wire lacks go as float32."""
     header = frame_header(frame)
     pixels = np.ascontiguousarray(frame.pixels, DTYPES[header["dtype"]])
-    return msgpack.packb(header), pixels.data
+    if frame.labels is None:
+        return msgpack.packb(header), pixels.data
+    if (
+        fault := frame.labels_fault
+    ):  # The daemon could not tell, as labels have no shape of their own.
+        raise CellcueError(f"Frame {frame.seq} of {frame.position!r}: {fault}.")
+    labels = np.ascontiguousarray(frame.labels, LABEL_DTYPES[header["label_dtype"]])
+    return msgpack.packb(header), pixels.data, labels.data
 
 
 def decode_frame(parts: Sequence[Any]) -> Frame:
     """The frame in a message's buffers, whose pixels it shares, or else `BadMessage`."""
     header = _unpack_header(parts[0])
-    if len(parts) != 2:
+    if len(parts) != 2 + (header.get("label_dtype") is not None):
         raise BadMessage(
-            f"a message has 2 parts, the header and the pixels, but this has {len(parts)}", header
+            "a message has 2 parts, the header and the pixels, and with label_dtype a third, the "
+            f"labels; but this has {len(parts)}",
+            header,
         )
-    return build_frame(header, parts[1])
+    return build_frame(header, *parts[1:])
 
 
-def build_frame(values: Mapping[str, Any], pixel_buffer: Any) -> Frame:
+def build_frame(values: Mapping[str, Any], pixel_buffer: Any, label_buffer: Any = None) -> Frame:
     """The frame that an unpacked header describes, or else `BadMessage`."""
     header = _check_header(values)
     dtype = DTYPES[header.dtype]
@@ -128,10 +146,23 @@ def build_frame(values: Mapping[str, Any], pixel_buffer: Any) -> Frame:
         pulse_on_request=bool(header.pulse_on_request),
         follow=None if header.follow is None else FollowedCell(**dict(header.follow)),
         following=None if header.following is None else tuple(header.following),
+        labels=None if label_buffer is None else _labels(header, label_buffer, values),
     )
     if fault := frame.axes_fault:
         raise BadMessage(fault, values)
     return frame
+
+
+def _labels(header: _Header, buffer: Any, values: Mapping[str, Any]) -> np.ndarray:
+    dtype, shape = LABEL_DTYPES[header.label_dtype or "int32"], header.shape[-2:]
+    expected_bytes, sent_bytes = math.prod(shape) * dtype.itemsize, memoryview(buffer).nbytes
+    if sent_bytes != expected_bytes:
+        raise BadMessage(
+            f"labels of shape {shape} and {dtype.name} need {expected_bytes} bytes, "
+            f"but {sent_bytes} came",
+            values,
+        )
+    return np.frombuffer(buffer, dtype).reshape(shape)
 
 
 def _unpack_header(part: Any) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from cellcue.tracking.field import nearest
 from cellcue.tracking.lineage import PARTING_FRAMES, PARTING_S
 from cellcue.tracking.records import NONE
 from cellcue.tracking.tracker import Matching, Step
-from cellcue.vision.working import WorkingImage, working_image
+from cellcue.vision.working import WorkingImage
 
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
 # Log-odds that are added to the network's. They were chosen on real movies.
@@ -50,11 +50,7 @@ class AnaphaseDetector:
         found = step.matching
         if found is None:
             return []
-        now = _snapshot(
-            frame.time_s,
-            getattr(found.nuclei, "image", None)
-            or working_image(frame.planes[0], step.diameter_px),
-        )
+        now = _snapshot(frame.time_s, found.nuclei.image)
         frames = self._memory.advance(now, step.shift_px, found.gain)
         if frames is None:
             return []

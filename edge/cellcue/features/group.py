@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cellcue.vision.central import central_masks
+from cellcue.features.central import central_masks
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,10 +37,12 @@ class RunWriter:
         self, frame: Frame, bundle: Bundle, settings: PipelineSettings, inputs: Record
     ) -> None:
         """Store a frame with the `inputs` that went with it, or raise OSError."""
-        self._check_room(frame.pixels.nbytes)
+        self._check_room(frame.size_bytes)
         if self._setup is None or bundle is not self._setup[0] or settings is not self._setup[1]:
             self._write_setup(bundle, settings)
         place = {"offset": self._steps.add_pixels(frame.pixels), "bytes": frame.pixels.nbytes}
+        if (labels := frame.labels) is not None:
+            place |= {"label_offset": self._steps.add_pixels(labels), "label_bytes": labels.nbytes}
         step = {"frame": frame_header(frame), "setup": self._setup_number}
         self._steps.add_records([inputs | step | place])
 

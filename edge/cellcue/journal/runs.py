@@ -147,7 +147,10 @@ class RecordedRun:
     def _read(self, step: Record) -> Frame:
         try:
             pixels = read_pixels(self._file, step["offset"], step["bytes"])
-            return build_frame(step["frame"], pixels or b"")
+            labels = None
+            if "label_offset" in step:
+                labels = read_pixels(self._file, step["label_offset"], step["label_bytes"]) or b""
+            return build_frame(step["frame"], pixels or b"", labels)
         except BadMessage as error:
             raise CellcueError(
                 f"{self.path} is cut short or damaged at frame {step['step']}: copy it again."

@@ -16,7 +16,7 @@ from cellcue.rules.firing import Gate
 from cellcue.rules.history import Inheritance
 from cellcue.rules.schema import Measure
 from cellcue.tracking.tracker import Step
-from cellcue.vision.segment import Nuclei, find_nuclei
+from cellcue.vision.nuclei import Nuclei
 
 
 class Pipeline:
@@ -57,8 +57,9 @@ class Pipeline:
             position = self._positions.admit(frame, bundle.channel_count)
             with thread_limit(self._threads):
                 nuclei = self._find_nuclei(frame, position)
-                probabilities = bundle.classify_at(
-                    frame.planes[: bundle.channel_count],
+                probabilities = bundle.classifier.classify_nuclei(
+                    frame.planes,
+                    nuclei.image,
                     nuclei.x_px,
                     nuclei.y_px,
                     nuclei.diameter_px,
@@ -82,7 +83,7 @@ class Pipeline:
             triggers=tuple(trigger for trigger in triggers if not trigger.held_back),
             held_back=tuple(trigger for trigger in triggers if trigger.held_back),
             masks=nuclei.masks() if masks else None,
-            diameter_px=settings.diameter or position.diameter.diameter_px,
+            diameter_px=position.diameter.diameter_px,
             shift_px=step.shift_px,
             events=tuple(events),
         )
@@ -106,10 +107,8 @@ class Pipeline:
         return step, events
 
     def _find_nuclei(self, frame: Frame, position: Position) -> Nuclei:
-        plane, diameter_px = frame.planes[0], self.settings.diameter
-        nuclei = (
-            find_nuclei(plane, diameter_px) if diameter_px else position.diameter.segment(plane)
-        )
+        given_px = frame.follow.diameter_px if frame.follow else self.settings.diameter
+        nuclei = position.diameter.find_nuclei(self.bundle.segmenter, frame, given_px)
         if len(nuclei) > limits.MAX_OBJECTS_PER_FRAME:
             raise Refusal(
                 "rejected",

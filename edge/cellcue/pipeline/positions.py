@@ -14,7 +14,7 @@ from cellcue.events.roster import Roster
 from cellcue.rules.firing import PositionRules
 from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
 from cellcue.tracking.tracker import Tracker
-from cellcue.vision.diameter import AutoDiameter
+from cellcue.vision.scale import AutoDiameter
 
 # No message says that a run has ended. Its tracks are released in a position once other runs
 # have sent this many frames there, and everywhere once this many runs have followed it.
@@ -134,7 +134,7 @@ class Positions:
             rules = PositionRules(series.history, latest and latest.rules)
             position = series.position = Position(shape, rules)
         elif shape != position.shape:  # Another binning or region: old places mean nothing.
-            position.shape, position.diameter = shape, AutoDiameter()
+            position.shape = shape
             position.tracker.forget()
             position.detectors.forget()
         self._tracked[series.name], series.passed_over = [*others, series], 0
@@ -181,6 +181,8 @@ def _check_pixels(frame: Frame, channel_count: int) -> None:
             "rejected",
             f"the bundle needs {channel_count} channels; the frame has {len(frame.planes)}",
         )
+    if fault := frame.labels_fault:
+        raise Refusal("rejected", fault)
     if not np.isfinite(frame.time_s):
         raise Refusal("rejected", "time_s is not a finite number")
     if pixels.dtype.kind == "f":

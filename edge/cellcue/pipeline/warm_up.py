@@ -27,3 +27,4 @@ def warm_up_frames(channel_count: int) -> Iterator[Frame]:
         )
         planes = np.stack([plane] * channel_count).astype(dtype)
         yield Frame("warm-up", seq, seq * _INTERVAL_S, planes)
+    yield Frame("given masks", 0, 0.0, planes, labels=(plane > 30).astype(np.uint8))

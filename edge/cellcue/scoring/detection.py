@@ -24,14 +24,19 @@ def match_markers(markers: np.ndarray, masks: np.ndarray, edge_px: float = EDGE_
 
 def match_masks(true_masks: np.ndarray, masks: np.ndarray) -> Counts:
     """Match full masks whose intersection over union is above 0.5, which is always one to one."""
+    hits = len(matched_masks(true_masks, masks)[0])
+    true_count, count = (
+        int(np.count_nonzero(np.bincount(m.ravel())[1:])) for m in (true_masks, masks)
+    )
+    return Counts(hits=hits, misses=true_count - hits, false_alarms=count - hits)
+
+
+def matched_masks(true_masks: np.ndarray, masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The true and the found label of each match of `match_masks`."""
     true, found, shared_px = _overlaps(true_masks, masks)
     true_area_px, area_px = np.bincount(true_masks.ravel()), np.bincount(masks.ravel())
-    hits = int((2 * shared_px > true_area_px[true] + area_px[found] - shared_px).sum())
-    return Counts(
-        hits=hits,
-        misses=int(np.count_nonzero(true_area_px[1:])) - hits,
-        false_alarms=int(np.count_nonzero(area_px[1:])) - hits,
-    )
+    matches = 2 * shared_px > true_area_px[true] + area_px[found] - shared_px
+    return true[matches], found[matches]
 
 
 def label_centres(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -93,4 +93,4 @@ class FrameQueue:
 
 
 def _size_bytes(arrival: Arrival) -> int:
-    return arrival.frame.pixels.nbytes + _OVERHEAD_BYTES
+    return arrival.frame.size_bytes + _OVERHEAD_BYTES

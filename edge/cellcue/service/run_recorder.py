@@ -55,7 +55,7 @@ class Recording:
         }
         inputs |= {"inherited": inherited} if inherited else {}
         write = functools.partial(self._writer.write_step, frame, bundle, config, inputs)
-        self._queue(write, frame.pixels.nbytes)
+        self._queue(write, frame.size_bytes)
 
     def note_drop(self, frame: Frame, reason: str) -> None:
         self._queue(functools.partial(self._writer.write_drop, frame.position, frame.seq, reason))

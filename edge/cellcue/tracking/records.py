@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.vision.segment import Nuclei
+from cellcue.vision.nuclei import Nuclei
 
 NONE = -1
 

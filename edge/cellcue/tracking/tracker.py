@@ -14,7 +14,7 @@ from cellcue.tracking.field import field_shift, nearest, step_and_gain
 from cellcue.tracking.lineage import record_division
 from cellcue.tracking.phases import filter_phases, given_lineage
 from cellcue.tracking.records import TRACK, observe, rescale
-from cellcue.vision.segment import Nuclei
+from cellcue.vision.nuclei import Nuclei
 
 _MOST_MISSED_FRAMES = 3
 

@@ -1,93 +1,122 @@
-"""The diameter of a typical nucleus, from the pixels alone."""
+"""The diameter of a typical nucleus, from the pixels of one frame."""
+
+import math
 
 import cv2
 import numpy as np
 
 from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.vision.padding import without_padding
-from cellcue.vision.segment import Nuclei, find_nuclei
-from cellcue.vision.smoothing import smooth_plane
+from cellcue.vision.given import DIAMETER_OF_DISC
+from cellcue.vision.nuclei import Nuclei
+from cellcue.vision.segment import Segmenter
+from cellcue.vision.tiles import busy_regions
+from cellcue.vision.working import BLOCK_PX, WORKING_DIAMETER_PX, WorkingImage, resample
 
-_CHECK_EVERY_FRAMES = 4
-_PATIENCE_FRAMES = 3
-_LEAST_AGREEING_RATIO = 0.5
-_MOST_AGREEING_RATIO = 1.3
-_ROUNDS = 5
 _DIAMETER_PER_DEVIATION = 3.4  # 4 for a disc, less for a nucleus's usual elongation.
 _SPECK_MASS_SHARE = 0.2
-_SETTLED_SHARE = 0.08
-_SMALLEST_LEVEL_PX = 12
-_DIAMETER_PER_LEVEL_PX = 5.0  # A disc of this width stands out most from a level's own blur.
+_SURE_RIGHT_SIZE = 0.5
+
+_SURVEY_SIDE_PX = 512
+_FIRST_TRIED_PX, _TRIED_RATIO = 8.5, math.sqrt(2)
+# Sides of the windows that are segmented, in working pixels.
+_TRIAL_SIDE_PX, _FINAL_SIDE_PX = 224, 560
+_REFINEMENTS = 2
+_SETTLED_SHARE = 0.1
 
 
-class AutoDiameter:
-    """Segments the frames of one position with a diameter that it estimates and keeps checking.
+def estimate_diameter(segmenter: Segmenter, plane: np.ndarray) -> float | None:
+    """The diameter of a typical nucleus in `(H, W)` pixels, or None if they show no nuclei.
 
-    The first field may hold nothing, or only debris, so an estimate that the nuclei keep
-    contradicting is made again. Otherwise it stands, because a new one disturbs the tracks.
+    The plane is segmented at a ladder of scales. The one at which nuclei of the right size cover
+    the most area wins, and its nuclei are measured.
+
+    >>> from cellcue.bundle import load_bundle
+    >>> from cellcue.sim import Specimen
+    >>> plane = Specimen(nuclei=12, diameter_px=40).frame(0).pixels
+    >>> 35 < estimate_diameter(load_bundle().segmenter, plane) < 45
+    True
     """
-
-    def __init__(self) -> None:
-        self.diameter_px: float | None = None
-        self._frames = 0
-        self._doubtful_frames = 0
-
-    def segment(self, plane: np.ndarray) -> Nuclei:
-        if self.diameter_px is None or self._doubtful_frames >= _PATIENCE_FRAMES:
-            self.diameter_px = estimate_diameter(plane) or self.diameter_px
-            self._doubtful_frames = 0
-        if self.diameter_px is None:
-            return Nuclei.none(plane.shape, MIN_DIAMETER_PX)
-        nuclei = find_nuclei(plane, self.diameter_px)
-        self._frames += 1
-        if self._doubtful_frames or self._frames % _CHECK_EVERY_FRAMES == 0:
-            ratio = (typical_diameter(nuclei) or 0) / self.diameter_px
-            # Nuclei shrink in mitosis, and a small field may hold no others.
-            agrees = _LEAST_AGREEING_RATIO <= ratio <= _MOST_AGREEING_RATIO
-            self._doubtful_frames = 0 if agrees else self._doubtful_frames + 1
-        return nuclei
-
-
-def estimate_diameter(plane: np.ndarray) -> float | None:
-    """The diameter of a typical nucleus, or None if the field is empty."""
-    guess_px = _strongest_blob_size_px(without_padding(plane)[0])
-    for _ in range(_ROUNDS):
-        diameter_px = typical_diameter(find_nuclei(plane, guess_px))
-        if diameter_px is None:  # To a guess that is too large, nuclei look like specks.
-            guess_px /= 2
-            if guess_px < 2 * MIN_DIAMETER_PX:
-                break
-        elif abs(diameter_px - guess_px) < _SETTLED_SHARE * guess_px:
+    survey = resample(plane, float(math.ceil(math.sqrt(plane.size) / _SURVEY_SIDE_PX)))
+    if not busy_regions(survey).any():
+        return None
+    light = _Light(survey)
+    best_px, most_px2 = None, 0.0
+    tried_px = _FIRST_TRIED_PX
+    while tried_px <= min(MAX_DIAMETER_PX, *plane.shape):
+        window, share = light.brightest_window(plane, tried_px, _TRIAL_SIDE_PX)
+        nuclei = segmenter.find_nuclei(window, tried_px)
+        if (evidence := _evidence(nuclei) / share) > most_px2:
+            best_px, most_px2 = tried_px, evidence
+        tried_px *= _TRIED_RATIO
+    if best_px is None:
+        return None
+    for _ in range(_REFINEMENTS):
+        window, _ = light.brightest_window(plane, best_px, _FINAL_SIDE_PX)
+        tried_px, best_px = (
+            best_px,
+            typical_diameter(segmenter.find_nuclei(window, best_px)) or best_px,
+        )
+        if abs(best_px - tried_px) < _SETTLED_SHARE * tried_px:
             break
-        else:
-            guess_px = diameter_px
-    return diameter_px
+    return round(best_px, 1)
+
+
+def right_area_px(nuclei: Nuclei) -> float:
+    """The area of the nuclei, as far as the segmenter believes in them at this scale."""
+    return float(nuclei.area_px @ nuclei.right_size**3)
+
+
+def _evidence(nuclei: Nuclei) -> float:
+    if not (nuclei.right_size > _SURE_RIGHT_SIZE).any():
+        return 0.0
+    return float((nuclei.area_px**0.75 * nuclei.intensity) @ nuclei.right_size**8)
 
 
 def typical_diameter(nuclei: Nuclei) -> float | None:
     """The median diameter of whole nuclei, leaving out specks however many they are."""
-    if not len(nuclei):
+    believed = nuclei.right_size >= nuclei.right_size.max(initial=0) / 2
+    whole = believed & ~nuclei.on_edge
+    kept = whole if whole.any() else believed
+    area_px = nuclei.area_px[kept]
+    return median_diameter(area_px, area_px * nuclei.intensity[kept], nuclei.spread_px2[kept])
+
+
+def median_diameter(area_px: np.ndarray, mass: np.ndarray, spread_px2: np.ndarray) -> float | None:
+    if not len(mass):
         return None
-    whole = ~nuclei.on_edge if not nuclei.on_edge.all() else nuclei.on_edge
-    masses = (nuclei.area_px * nuclei.intensity)[whole]
-    ascending = np.sort(masses)
+    ascending = np.sort(mass)
     running = np.cumsum(ascending)
-    typical_mass = ascending[np.searchsorted(running, running[-1] / 2)]
-    var_x, cov_xy, var_y = nuclei.spread_px2[whole][masses >= _SPECK_MASS_SHARE * typical_mass].T
+    kept = mass >= _SPECK_MASS_SHARE * ascending[np.searchsorted(running, running[-1] / 2)]
+    var_x, cov_xy, var_y = spread_px2[kept].T
     # From the long axis, which a nucleus keeps in mitosis: a plate is as long as it was wide.
     greatest = (var_x + var_y) / 2 + np.hypot((var_x - var_y) / 2, cov_xy)
-    diameter_px = round(_DIAMETER_PER_DEVIATION * float(np.sqrt(np.median(greatest))), 1)
+    by_length = _DIAMETER_PER_DEVIATION * np.sqrt(greatest)
+    by_area = DIAMETER_OF_DISC * 2 * np.sqrt(area_px[kept] / np.pi)
+    diameter_px = round(float(np.median(np.maximum(by_length, by_area))), 1)
     return min(max(diameter_px, MIN_DIAMETER_PX), MAX_DIAMETER_PX)
 
 
-def _strongest_blob_size_px(plane: np.ndarray) -> float:
-    """A first guess, good to a factor of two: the level of a pyramid with the brightest blobs."""
-    level, _ = smooth_plane(plane, 2) if min(plane.shape) > 1 else (plane, None)
-    strengths = [0.0]
-    while min(level.shape) >= _SMALLEST_LEVEL_PX:
-        coarser = cv2.pyrDown(level)
-        detail = (level - cv2.pyrUp(coarser, dstsize=level.shape[::-1]))[2:-2, 2:-2]
-        bright = np.maximum(detail, 0, dtype=np.float64)
-        strengths.append(float(np.mean(bright * bright * bright)))
-        level = coarser
-    return _DIAMETER_PER_LEVEL_PX * 2.0 ** max(1, int(np.argmax(strengths)))
+class _Light:
+    """Where a plane has bright detail, so that a window of it can stand for the whole."""
+
+    def __init__(self, survey: WorkingImage) -> None:
+        blocks, self._block_px = survey.block_means, BLOCK_PX * survey.step_px
+        detail = blocks - cv2.blur(blocks, (9, 9))
+        self._sums = cv2.integral((detail > survey.log_scale).astype(np.uint8))
+
+    def brightest_window(
+        self, plane: np.ndarray, diameter_px: float, side_px: int
+    ) -> tuple[np.ndarray, float]:
+        """The window of `side_px` working pixels with the most detail, and its share of it all."""
+        side = math.ceil(side_px * diameter_px / WORKING_DIAMETER_PX / self._block_px)
+        sums = self._sums
+        down, across = (min(side, count - 1) for count in sums.shape)
+        within = (
+            sums[down:, across:]
+            - sums[:-down, across:]
+            - sums[down:, :-across]
+            + sums[:-down, :-across]
+        )
+        y, x = np.unravel_index(within.argmax(), within.shape)
+        top, left, bottom, right = (round(k * self._block_px) for k in (y, x, y + down, x + across))
+        return plane[top:bottom, left:right], (within[y, x] + 1) / (sums[-1, -1] + 1)

@@ -1,128 +1,106 @@
-"""From clumps of foreground to measured nuclei, in working pixels."""
+"""The place, size, shape and brightness of each object in a label image."""
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
-from cellcue.vision.clumps import LEAST_AREA_SHARE, cut_clump
+from cellcue.compute.jit import kernel, kernel_with
+from cellcue.vision.working import BLOCK_PX, WorkingImage, larger
 
-# Columns of the table of measurements. The place and the variances are weighted by intensity.
-AREA, MASS, X, Y, VAR_X, COV_XY, VAR_Y, ON_EDGE, CLARITY, SHARPNESS, CLUMP, PART = range(12)
-COLUMN_COUNT = 12
+# Columns of the table, in the plane's pixels. The place and the variances are weighted by light.
+AREA, INTENSITY, X, Y, VAR_X, COV_XY, VAR_Y, ON_EDGE, TEXTURE, PEAK_RATIO = range(10)
+COLUMN_COUNT = 10
 
-_LEAST_CLARITY = 2.0
-_MOST_OUTSIDE_SHARE = 0.65  # Haze and halos fade out; a nucleus has an edge.
-_OUTSIDE_PX, _INSIDE_PX = 3, 2
-
-
-@kernel
-def _sum_moments(
-    parts: np.ndarray, signal: np.ndarray, top: int, left: int, sums: np.ndarray
-) -> None:
-    """Add up each part's raw moments about the corner of its box."""
-    height, width = signal.shape
-    for y in range(1, len(parts) - 1):
-        numbers, values = parts[y], signal[top + y]
-        x = 1
-        while x < len(numbers) - 1:
-            part, first = numbers[np.uint64(x)], x
-            if part == 0:
-                x += 1
-                continue
-            mass = moment = second_moment = 0.0
-            while numbers[np.uint64(x)] == part:
-                value = max(np.float64(values[np.uint64(left + x)]), 0.0)
-                mass += value
-                moment += value * x
-                second_moment += value * x * x
-                x += 1
-            row = part - 1
-            sums[row, AREA] += x - first
-            sums[row, MASS] += mass
-            sums[row, X] += moment
-            sums[row, Y] += mass * y
-            sums[row, VAR_X] += second_moment
-            sums[row, COV_XY] += moment * y
-            sums[row, VAR_Y] += mass * y * y
-            if top + y == 0 or top + y == height - 1 or left + first == 0 or left + x == width:
-                sums[row, ON_EDGE] = 1
+_BACKGROUND_REACH_BLOCKS = 3
+_BACKGROUND_ROUNDS = 3
+_LEAST_LIGHT_OF_SCALE = 1e-3  # So that an object with no light at all still has a centre.
+_PIXEL_VARIANCE = 1 / 12
+# Free to add in any order, so that its loops vectorise.
+_summing_kernel = kernel_with(fastmath={"reassoc", "nsz"})
 
 
-@kernel
-def _edge_levels(
-    parts: np.ndarray, count: int, signal: np.ndarray, top: int, left: int
+def measure(
+    pixels: np.ndarray, labels: np.ndarray, boxes: np.ndarray, step_px: float, image: WorkingImage
 ) -> np.ndarray:
-    """`(count, 3)`: the signal summed just inside and just outside each part's free edge, and
-    the number of places. Every other row is enough."""
-    height, width = signal.shape
-    levels = np.zeros((count, 3))
-    flat, stride = parts.reshape(-1), parts.shape[1]
-    for y in range(1, len(parts) - 1, 2):
-        for x in range(1, stride - 1):
-            pixel = y * stride + x
-            part = flat[np.uint64(pixel)]
-            dx = (flat[np.uint64(pixel + 1)] == 0) - (flat[np.uint64(pixel - 1)] == 0)
-            dy = (flat[np.uint64(pixel + stride)] == 0) - (flat[np.uint64(pixel - stride)] == 0)
-            if part == 0 or (dx | dy) == 0:
-                continue
-            out_y, out_x = top + y + dy * _OUTSIDE_PX, left + x + dx * _OUTSIDE_PX
-            in_y, in_x = top + y - dy * _INSIDE_PX, left + x - dx * _INSIDE_PX
-            in_rows = min(out_y, in_y) >= 0 and max(out_y, in_y) < height
-            if in_rows and min(out_x, in_x) >= 0 and max(out_x, in_x) < width:
-                levels[part - 1, 0] += signal[in_y, in_x]
-                # Capped, so that a bright neighbour does not hide a dim nucleus.
-                levels[part - 1, 1] += min(signal[out_y, out_x], 2 * signal[top + y, left + x])
-                levels[part - 1, 2] += 1
-    return levels
+    """One row for each label of an image whose `pixels` span `step_px` of the plane's.
 
-
-@kernel
-def measure_clumps(
-    signal: np.ndarray,
-    weight: np.ndarray,
-    runs: np.ndarray,
-    starts: np.ndarray,
-    first: int,
-    stop: int,
-    noise: float,
-    diameter_px: float,
-) -> np.ndarray:
-    """One row for each nucleus in clumps `first:stop`. Specks and haze are left out.
-
-    `CLARITY` is the step at a nucleus's edge in units of the noise, times its share of a typical
-    area if it is small: condensed chromatin is bright, and a small, faint thing is not chromatin.
+    The working `image` of the same plane gives the local background and the edges of the field.
     """
-    typical_area = np.pi / 4 * diameter_px**2
-    least_area = LEAST_AREA_SHARE * typical_area
-    areas = np.zeros(stop - first, np.int64)
-    capacity = 0
-    for clump in range(first, stop):
-        for run in range(starts[clump], starts[clump + 1]):
-            areas[clump - first] += runs[run, 2] - runs[run, 1]
-        capacity += int(areas[clump - first] / least_area)
-    table = np.empty((capacity, COLUMN_COUNT))
-    count = 0
-    for clump in range(first, stop):
-        if areas[clump - first] < least_area:
-            continue
-        own_runs = runs[starts[clump] : starts[clump + 1]]
-        parts, part_count, top, left = cut_clump(own_runs, weight, diameter_px)
-        sums = np.zeros((part_count, COLUMN_COUNT))
-        _sum_moments(parts, signal, top, left, sums)
-        levels = _edge_levels(parts, part_count, signal, top, left)
-        for part in range(part_count):
-            row, inside, outside = sums[part], levels[part, 0], levels[part, 1]
-            step = (inside - outside) / max(levels[part, 2], 1)
-            row[CLARITY] = step / noise * min(row[AREA] / typical_area, 1.0)
-            stands_out = row[CLARITY] > _LEAST_CLARITY and outside < _MOST_OUTSIDE_SHARE * inside
-            if row[AREA] < least_area or not stands_out or count == capacity:
-                continue
-            mass = row[MASS]
-            row[SHARPNESS] = step / (mass / row[AREA])
-            x, y = row[X] / mass, row[Y] / mass
-            row[VAR_X], row[VAR_Y] = row[VAR_X] / mass - x * x, row[VAR_Y] / mass - y * y
-            row[COV_XY] = row[COV_XY] / mass - x * y
-            row[X], row[Y], row[CLUMP], row[PART] = left + x, top + y, clump, part + 1
-            for column in range(COLUMN_COUNT):
-                table[count, column] = row[column]
-            count += 1
-    return table[:count]
+    zoom = image.step_px / step_px
+    top, left, bottom, right = image.box
+    height, width = labels.shape
+    field = (
+        round(top * zoom),
+        round(left * zoom),
+        height if bottom == image.pixels.shape[0] else min(round(bottom * zoom), height),
+        width if right == image.pixels.shape[1] else min(round(right * zoom), width),
+    )
+    floors = _local_backgrounds(image.block_means, boxes, 1 / (zoom * BLOCK_PX))
+    least = _LEAST_LIGHT_OF_SCALE * image.log_scale
+    return _measure(pixels, labels, boxes, floors, least, field, step_px)
+
+
+@_summing_kernel
+def _local_backgrounds(blocks: np.ndarray, boxes: np.ndarray, blocks_per_px: float) -> np.ndarray:
+    """The mean of the darker blocks around each box: each round drops those above the mean."""
+    floors, reach = np.empty(len(boxes)), _BACKGROUND_REACH_BLOCKS
+    near = np.empty(blocks.size, np.float32)
+    for index, box in enumerate(boxes):
+        top = max(min(int(box[0] * blocks_per_px), blocks.shape[0]) - reach, 0)
+        left = max(min(int(box[1] * blocks_per_px), blocks.shape[1]) - reach, 0)
+        bottom = min(int(box[2] * blocks_per_px) + reach + 1, blocks.shape[0])
+        right = min(int(box[3] * blocks_per_px) + reach + 1, blocks.shape[1])
+        count = 0
+        for y in range(top, bottom):
+            for x in range(left, right):
+                near[np.uint64(count)] = blocks[np.uint64(y), np.uint64(x)]
+                count += 1
+        level = np.inf
+        for _ in range(_BACKGROUND_ROUNDS):
+            total, darker = 0.0, 0
+            for at in range(count):
+                total += near[at] if near[at] <= level else 0.0
+                darker += near[at] <= level
+            level = total / darker if darker else level
+        floors[index] = level
+    return floors
+
+
+@kernel
+def _measure(
+    pixels: np.ndarray,
+    labels: np.ndarray,
+    boxes: np.ndarray,
+    floors: np.ndarray,
+    least_light: float,
+    field: tuple[int, int, int, int],
+    step_px: float,
+) -> np.ndarray:
+    table = np.empty((len(boxes), COLUMN_COUNT))
+    for index in range(len(boxes)):
+        top, left, bottom, right = boxes[index]
+        floor, area = floors[index], 0
+        mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = squares = peak = 0.0
+        for y in range(bottom - top):
+            row_mass = row_x = 0.0
+            for x in range(right - left):
+                at = np.uint64(top + y), np.uint64(left + x)
+                inside = labels[at] == index + 1
+                light = larger(pixels[at] - floor, least_light) * inside
+                area += inside
+                row_mass += light
+                row_x += light * x
+                sum_xx += light * (x * x)
+                squares += light * light
+                peak = larger(peak, light)
+            mass, sum_x, sum_y = mass + row_mass, sum_x + row_x, sum_y + row_mass * y
+            sum_xy, sum_yy = sum_xy + row_x * y, sum_yy + row_mass * y * y
+        row, mean, x_px, y_px = table[index], mass / area, sum_x / mass, sum_y / mass
+        row[AREA], row[INTENSITY] = area * step_px**2, mean
+        row[X], row[Y] = (left + x_px + 0.5) * step_px - 0.5, (top + y_px + 0.5) * step_px - 0.5
+        row[VAR_X] = max(sum_xx / mass - x_px**2, _PIXEL_VARIANCE) * step_px**2
+        row[VAR_Y] = max(sum_yy / mass - y_px**2, _PIXEL_VARIANCE) * step_px**2
+        row[COV_XY] = (sum_xy / mass - x_px * y_px) * step_px**2
+        row[ON_EDGE] = (
+            top <= field[0] or left <= field[1] or bottom >= field[2] or right >= field[3]
+        )
+        row[TEXTURE], row[PEAK_RATIO] = np.sqrt(max(squares / area / mean**2 - 1, 0)), peak / mean
+    return table

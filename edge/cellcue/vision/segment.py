@@ -1,138 +1,82 @@
-"""Finding the nuclei of one plane."""
+"""Finding the nuclei of one plane with a small network."""
 
-from dataclasses import dataclass
+import functools
 
 import numpy as np
 
+from cellcue.compute.graph import Graph
 from cellcue.compute.jit import kernel
-from cellcue.compute.pool import run_in_chunks, thread_limit
-from cellcue.vision import measuring as column
-from cellcue.vision.background import estimate_background
-from cellcue.vision.clumps import cut_clump
-from cellcue.vision.foreground import Foreground, find_foreground
-from cellcue.vision.measuring import measure_clumps
-from cellcue.vision.padding import without_padding
-from cellcue.vision.smoothing import BLOCK_PX, smooth_plane
-
-# Planes are binned until a nucleus is between this wide and twice this wide.
-_LEAST_WORKING_DIAMETER_PX = 16
-_CLUMPS_PER_CHUNK = 16
+from cellcue.compute.pool import thread_limit
+from cellcue.vision.grouping import group
+from cellcue.vision.measuring import measure
+from cellcue.vision.nuclei import Nuclei
+from cellcue.vision.tiles import EDGE_COVER, predict_maps
+from cellcue.vision.working import working_image
 
 
-@dataclass(frozen=True, eq=False)
-class Nuclei:
-    """The nuclei of a plane of `shape`. All properties have one row a nucleus, in its pixels."""
+class Segmenter:
+    """`graph` maps a compressed working image to the scores that `vision.scores` lays out."""
 
-    shape: tuple[int, ...]
-    diameter_px: float
-    _binning: int
-    _table: np.ndarray
-    _foreground: Foreground | None
-    _corner_px: tuple[int, int] = (0, 0)
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
 
-    @classmethod
-    def none(cls, shape: tuple[int, ...], diameter_px: float) -> "Nuclei":
-        return cls(shape, diameter_px, 1, np.empty((0, column.COLUMN_COUNT)), None)
+    def find_nuclei(
+        self, plane: np.ndarray, diameter_px: float, threads: int | None = None
+    ) -> Nuclei:
+        """Segment one plane. Any number of threads may call this at once.
 
-    def __len__(self) -> int:
-        return len(self._table)
+        Args:
+            plane: `(H, W)` finite pixels of a nuclear stain, bright on dark.
+            diameter_px: That of a typical nucleus.
+            threads: At most this many; by default all cores. The result is the same.
 
-    @property
-    def x_px(self) -> np.ndarray:
-        return (self._table[:, column.X] + 0.5) * self._binning - 0.5 + self._corner_px[0]
-
-    @property
-    def y_px(self) -> np.ndarray:
-        return (self._table[:, column.Y] + 0.5) * self._binning - 0.5 + self._corner_px[1]
-
-    @property
-    def area_px(self) -> np.ndarray:
-        return self._table[:, column.AREA] * self._binning**2
-
-    @property
-    def intensity(self) -> np.ndarray:
-        """The mean above the background."""
-        return self._table[:, column.MASS] / self._table[:, column.AREA]
-
-    @property
-    def spread_px2(self) -> np.ndarray:
-        """`(N, 3)`: the chromatin's variance along x, its covariance, and its variance along y."""
-        return self._table[:, column.VAR_X : column.VAR_Y + 1] * self._binning**2
-
-    @property
-    def on_edge(self) -> np.ndarray:
-        return self._table[:, column.ON_EDGE] > 0
-
-    @property
-    def in_clump(self) -> np.ndarray:
-        """Whether each was cut from others that touch it."""
-        clumps = self._table[:, column.CLUMP].astype(int)
-        return np.bincount(clumps)[clumps] > 1
-
-    @property
-    def clarity(self) -> np.ndarray:
-        """How far each stands out from the noise and the clutter; 2 is barely."""
-        return self._table[:, column.CLARITY]
-
-    @property
-    def sharpness(self) -> np.ndarray:
-        """The step at each one's edge, over its intensity. It falls with a loss of focus."""
-        return self._table[:, column.SHARPNESS]
-
-    def masks(self) -> np.ndarray:
-        """An int32 image with `k + 1` on the pixels of nucleus `k`."""
-        masks = np.zeros(self.shape, np.int32)
-        if self._foreground is not None:
-            _, weight, runs, starts = self._foreground
-            working_px = self.diameter_px / self._binning
-            image = masks[self._corner_px[1] :, self._corner_px[0] :]
-            _paint(self._table, weight, runs, starts, working_px, self._binning, image)
-        return masks
-
-
-def find_nuclei(plane: np.ndarray, diameter_px: float, threads: int | None = None) -> Nuclei:
-    """Segment `(H, W)` finite pixels, whose typical nucleus is `diameter_px` wide."""
-    binning = max(1, int(diameter_px / _LEAST_WORKING_DIAMETER_PX))
-    working_px = diameter_px / binning
-    tables = {-1: np.empty((0, column.COLUMN_COUNT))}
-    image, corner_px = without_padding(plane)
-    if min(image.shape) // binning < 2 * BLOCK_PX:
-        return Nuclei.none(plane.shape, diameter_px)
-    with thread_limit(threads):
-        smooth, blocks = smooth_plane(image, binning)
-        background, noise = estimate_background(smooth, blocks, working_px)
-        foreground = find_foreground(smooth, background, noise, working_px)
-
-        def measure(first: int, stop: int) -> None:
-            tables[first] = measure_clumps(*foreground, first, stop, noise, working_px)
-
-        run_in_chunks(measure, len(foreground.starts) - 1, _CLUMPS_PER_CHUNK)
-    table = np.concatenate([tables[first] for first in sorted(tables)])
-    return Nuclei(plane.shape, diameter_px, binning, table, foreground, corner_px)
+        >>> from cellcue.bundle import load_bundle
+        >>> from cellcue.sim import Specimen
+        >>> plane = Specimen(nuclei=12, dying_share=0).frame(0).pixels
+        >>> len(load_bundle().segmenter.find_nuclei(plane, 22))
+        12
+        """
+        with thread_limit(threads):
+            image = working_image(plane, diameter_px)
+            maps = predict_maps(self.graph, image)
+        labels, boxes, beliefs = group(maps, image.pixels.shape)
+        table = measure(image.pixels, labels, boxes, image.step_px, image)
+        masks = functools.partial(_enlarge, labels, maps.cover, boxes, image.step_px, plane.shape)
+        return Nuclei(plane.shape, diameter_px, image, labels, masks, table, beliefs)
 
 
 @kernel
-def _paint(
-    table: np.ndarray,
-    weight: np.ndarray,
-    runs: np.ndarray,
-    starts: np.ndarray,
-    working_px: float,
-    binning: int,
-    masks: np.ndarray,
-) -> None:
-    """Cut the clumps of `table` again, and draw their nuclei in `masks`."""
-    row, stop = 0, len(table)
-    while row < stop:
-        clump = int(table[row, column.CLUMP])
-        own_runs = runs[starts[clump] : starts[clump + 1]]
-        parts, count, top, left = cut_clump(own_runs, weight, working_px)
-        labels = np.zeros(count + 1, np.int32)
-        while row < stop and table[row, column.CLUMP] == clump:
-            labels[int(table[row, column.PART])] = row + 1
-            row += 1
-        for y in range(binning, (len(parts) - 1) * binning):
-            for x in range(binning, (parts.shape[1] - 1) * binning):
-                label = labels[parts[y // binning, x // binning]]
-                if label:
-                    masks[top * binning + y, left * binning + x] = label
+def _neighbours(index_px: int, step_px: float, count: int) -> tuple[int, int, float]:
+    """The two working pixels that a pixel of the plane lies between, and the second's share."""
+    place = min(max((index_px + 0.5) / step_px - 0.5, 0.0), count - 1.0)
+    return int(place), min(int(place) + 1, count - 1), place - int(place)
+
+
+@kernel
+def _enlarge(
+    labels: np.ndarray, cover: np.ndarray, boxes: np.ndarray, step_px: float, shape: tuple[int, int]
+) -> np.ndarray:
+    """Labels at the plane's resolution, with outlines where the interpolated cover crosses over."""
+    masks = np.zeros(shape, np.int32)
+    columns = [_neighbours(x, step_px, labels.shape[1]) for x in range(shape[1])]
+    for index in range(len(boxes)):
+        top, left, bottom, right = boxes[index]
+        x_range = range(
+            max(int((left - 0.5) * step_px), 0), min(int((right + 1) * step_px), shape[1])
+        )
+        for y in range(
+            max(int((top - 0.5) * step_px), 0), min(int((bottom + 1) * step_px), shape[0])
+        ):
+            above, below, down = _neighbours(y, step_px, labels.shape[0])
+            for x in x_range:
+                before, after, across = columns[x]
+                level = own = other = 0.0
+                for row, row_share in ((above, 1 - down), (below, down)):
+                    for column, column_share in ((before, 1 - across), (after, across)):
+                        at, share = (np.uint64(row), np.uint64(column)), row_share * column_share
+                        level += share * cover[at]
+                        own += share * (labels[at] == index + 1)
+                        other += share * (labels[at] != index + 1 and labels[at] != 0)
+                if level >= EDGE_COVER - 0.5 and own > 0 and own >= other:
+                    masks[y, x] = index + 1
+    return masks

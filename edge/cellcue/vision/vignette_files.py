@@ -105,7 +105,7 @@ def files_read(source: Path, files: Sequence[VignetteFile]) -> list[Path]:
     return [source, source / LABELS_FILE, *(file.path for file in files)]
 
 
-def read_image(path: Path) -> np.ndarray:
+def read_image(path: Path, most_px: int = MAX_VIGNETTE_SIDE_PX) -> np.ndarray:
     """One vignette as `(C, H, W)`, in its own dtype. Grey saved as colour is one channel."""
     suffix = path.suffix.lower()
     if not os.path.isfile(path):  # noqa: PTH113  (Path.is_file raises on an overlong name)
@@ -113,7 +113,7 @@ def read_image(path: Path) -> np.ndarray:
     if suffix not in IMAGE_SUFFIXES:
         raise CellcueError(f"{path} is not one of {', '.join(IMAGE_SUFFIXES)}: convert it.")
     try:
-        planes = _read_tiff(path) if suffix in _TIFF_SUFFIXES else _read_picture(path)
+        planes = (_read_tiff if suffix in _TIFF_SUFFIXES else _read_picture)(path, most_px)
     except CellcueError:
         raise
     except Exception as error:  # Each decoder has error types of its own.
@@ -185,11 +185,11 @@ def _without_masks(files: list[VignetteFile], warn: Callable[[str], object]) -> 
     return [file for file in files if file.name not in masks]
 
 
-def _read_tiff(path: Path) -> np.ndarray:
+def _read_tiff(path: Path, most_px: int) -> np.ndarray:
     with tifffile.TiffFile(path) as tiff:
         series = tiff.series[0]
         *_, short_side, long_side = sorted(series.shape)
-        _check_size(path, series.size // (short_side * long_side), long_side)
+        _check_size(path, series.size // (short_side * long_side), long_side, most_px)
         pixels = series.asarray()
     # Channels come last in a colour picture, and in an (H, W, C) array saved without axes.
     if pixels.ndim == 3 and pixels.shape[2] < min(pixels.shape[0], MAX_CHANNELS + 1):
@@ -199,9 +199,9 @@ def _read_tiff(path: Path) -> np.ndarray:
     return _without_copies(planes) if is_colour else planes
 
 
-def _read_picture(path: Path) -> np.ndarray:
+def _read_picture(path: Path, most_px: int) -> np.ndarray:
     pixels = _DECODERS[path.suffix.lower()](path.read_bytes())
-    _check_size(path, 1, max(pixels.shape))
+    _check_size(path, 1, max(pixels.shape), most_px)
     return pixels[None] if pixels.ndim == 2 else _without_copies(np.moveaxis(pixels, -1, 0))
 
 
@@ -212,9 +212,14 @@ def _without_copies(colours: np.ndarray) -> np.ndarray:
     return colours if (lit != lit[:1]).any() else colours.max(axis=0, keepdims=True)
 
 
-def _check_size(path: Path, planes: int, side_px: int) -> None:
-    if side_px > MAX_VIGNETTE_SIDE_PX or planes > MAX_CHANNELS:
+def _check_size(path: Path, planes: int, side_px: int, most_px: int) -> None:
+    if side_px > most_px or planes > MAX_CHANNELS:
+        kind = (
+            "a vignette, which shows one cell in"
+            if most_px == MAX_VIGNETTE_SIDE_PX
+            else "one image of"
+        )
         raise CellcueError(
-            f"{path} is too large for a vignette, which shows one cell in at most "
-            f"{MAX_VIGNETTE_SIDE_PX} px a side and {MAX_CHANNELS} channels."
+            f"{path} is too large for {kind} at most "
+            f"{most_px} px a side and {MAX_CHANNELS} channels."
         )

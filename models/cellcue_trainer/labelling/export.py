@@ -11,9 +11,9 @@ import numpy as np
 import tifffile
 
 from cellcue.errors import CellcueError
+from cellcue.features.central import central_diameter
 from cellcue.io.outputs import ResultsFolder, check_output_file
 from cellcue.io.tables import write_table
-from cellcue.vision.central import central_diameter
 from cellcue.vision.vignette_files import fit_images
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX
 from cellcue_trainer.data.points.markers import Marker

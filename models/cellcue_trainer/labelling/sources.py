@@ -12,13 +12,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from cellcue.bundle.loading import shipped_segmenter
 from cellcue.core import limits
 from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
+from cellcue.features.central import central_masks
 from cellcue.io.readers.options import ReadOptions
-from cellcue.vision.central import central_masks
 from cellcue.vision.diameter import estimate_diameter
-from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignette_files import IMAGE_SUFFIXES, LABELS_FILE, list_vignettes, read_image
 from cellcue.vision.vignettes import cut_vignettes
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, stack_images
@@ -121,7 +121,7 @@ class Source(ABC):
     def centres(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The x and y of each cell. A nucleus cut by the edge looks odd, but teaches nothing."""
         if self.has_fields:
-            nuclei = find_nuclei(planes[0], self.step_px * DIAMETER_PX)
+            nuclei = shipped_segmenter().find_nuclei(planes[0], self.step_px * DIAMETER_PX)
             is_whole = ~nuclei.on_edge
             return nuclei.x_px[is_whole].round(2), nuclei.y_px[is_whole].round(2)
         y_px, x_px = (np.array(planes.shape[1:])[:, np.newaxis] - 1) / 2
@@ -129,7 +129,7 @@ class Source(ABC):
 
     def masks(self, planes: np.ndarray) -> np.ndarray:
         if self.has_fields:
-            return find_nuclei(planes[0], self.step_px * DIAMETER_PX).masks()
+            return shipped_segmenter().find_nuclei(planes[0], self.step_px * DIAMETER_PX).masks()
         return central_masks(planes[:1].astype(np.float32))[0]
 
     def cut(self, planes: np.ndarray, x_px: Any, y_px: Any) -> np.ndarray:
@@ -190,7 +190,9 @@ class FieldSource(Source):
         estimates: list[float] = []
         for name in shuffled(self.names)[:_FRAMES_TRIED_FOR_DIAMETER]:
             planes = self.read_if_there(name)
-            if planes is not None and (estimate := estimate_diameter(planes[0])):
+            if planes is not None and (
+                estimate := estimate_diameter(shipped_segmenter(), planes[0])
+            ):
                 estimates.append(estimate)
             if len(estimates) == _FRAMES_FOR_DIAMETER:
                 break

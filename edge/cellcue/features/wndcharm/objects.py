@@ -3,6 +3,7 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
+from cellcue.features.central.foreground import find_root
 from cellcue.features.wndcharm.statistics import (
     central_sums,
     histogram,
@@ -11,7 +12,6 @@ from cellcue.features.wndcharm.statistics import (
     unsigned,
     value_range,
 )
-from cellcue.vision.foreground import find_root
 
 SIZE = 34
 BIN_COUNT = 10

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
+from cellcue.bundle.loading import shipped_segmenter
 from cellcue.core.wording import counted
 from cellcue.errors import CellcueError, suggest
 from cellcue.replay import ReadOptions, Recording, open_recording
 from cellcue.vision.diameter import estimate_diameter
-from cellcue.vision.segment import find_nuclei
 from cellcue.vision.vignettes import cut_vignettes
 from cellcue_trainer.data.folds import FOLD_COUNT
 from cellcue_trainer.data.points.markers import Marker
@@ -35,7 +35,7 @@ def cut_at_nuclei(
     planes: np.ndarray, points_px: np.ndarray, diameter_px: float, crop_px: int, step_px: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Vignettes centred on the nucleus at each of `(N, 2)` points (x, y), and if it has one."""
-    nuclei = find_nuclei(planes[0], diameter_px)
+    nuclei = shipped_segmenter().find_nuclei(planes[0], diameter_px)
     centres = np.column_stack([nuclei.x_px, nuclei.y_px])
     places, found = points_px.astype(np.float64), np.zeros(len(points_px), bool)
     for index, point in enumerate(points_px if len(centres) else ()):
@@ -90,7 +90,7 @@ class PointCutter:
                     planes = recording.frame(*key).planes
                     if not np.isfinite(planes).all():
                         raise CellcueError("its frame holds NaN or infinite pixels.")
-                    diameter_px = diameter_px or estimate_diameter(planes[0])
+                    diameter_px = diameter_px or estimate_diameter(shipped_segmenter(), planes[0])
                     if diameter_px is None:
                         raise CellcueError("its frame shows no nuclei to measure: give --diameter.")
                     inside = [m for m in by_frame[key] if _is_inside(m, planes.shape, faults)]

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from cellcue.vision.central import central_diameter, central_masks
+from cellcue.bundle.loading import shipped_segmenter
+from cellcue.features.central import central_diameter, central_masks
 from cellcue.vision.diameter import estimate_diameter
 
 
@@ -40,4 +41,6 @@ def test_flat_crops_have_no_object_and_no_diameter():
 def test_crops_of_any_size_give_the_diameter_that_their_frame_gives():
     frame = photographed(np.tile(disc((80, 80), 24), (5, 5)))
     crops = [frame[margin : 80 - margin, margin : 80 - margin] for margin in (0, 8, 16)]
-    assert central_diameter(crops) == pytest.approx(estimate_diameter(frame), rel=0.05)
+    assert central_diameter(crops) == pytest.approx(
+        estimate_diameter(shipped_segmenter(), frame), rel=0.05
+    )

@@ -3,9 +3,8 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.vision.splitting import split_clump
+from cellcue.features.central.splitting import split_clump
 
-LEAST_AREA_SHARE = 0.1  # Of a typical nucleus; the thinnest anaphase masses have a seventh.
 _LARGEST_HOLE_SHARE = 0.15
 # Standard deviations in diameters. A plate is thinner than any two touching nuclei.
 _PLATE_THICKNESS = 0.19

@@ -1,16 +1,17 @@
-"""The central object of a vignette, found by the code that segments whole frames."""
+"""The central object of a vignette, by a threshold and a watershed.
+
+The profiling groups are defined on these masks, so stored bundles depend on every pixel of them.
+"""
 
 from collections.abc import Iterable
 
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.vision import measuring as column
-from cellcue.vision.diameter import typical_diameter
-from cellcue.vision.foreground import find_foreground
-from cellcue.vision.measuring import cut_clump
-from cellcue.vision.segment import Nuclei
-from cellcue.vision.smoothing import BLOCK_PX, smooth_plane
+from cellcue.features.central.clumps import cut_clump
+from cellcue.features.central.foreground import find_foreground
+from cellcue.features.central.smoothing import BLOCK_PX, smooth_plane
+from cellcue.vision.diameter import median_diameter
 from cellcue.vision.vignettes import normalise_vignettes
 
 DIAMETERS_A_SIDE = 3
@@ -54,11 +55,9 @@ def central_diameter(crops: Iterable[np.ndarray]) -> float | None:
         if light.any():
             y, x = np.nonzero(light)
             (var_x, cov_xy), (_, var_y) = np.cov([x, y], aweights=light[y, x], bias=True)
-            row = np.zeros(column.COLUMN_COUNT)
-            row[column.AREA], row[column.MASS] = len(x), light.sum()
-            row[column.VAR_X], row[column.COV_XY], row[column.VAR_Y] = var_x, cov_xy, var_y
-            rows.append(row)
-    return typical_diameter(Nuclei((), 0.0, 1, np.array(rows), None))
+            rows.append((len(x), light.sum(), var_x, cov_xy, var_y))
+    table = np.reshape(rows, (-1, 5))
+    return median_diameter(table[:, 0], table[:, 1], table[:, 2:])
 
 
 @kernel

@@ -8,7 +8,7 @@ All images here are flat, `stride` wide, with an empty border.
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.vision.foreground import FULL_WEIGHT, find_root
+from cellcue.features.central.foreground import FULL_WEIGHT, find_root
 
 # Two summits are one nucleus if the pass between them is at least this share of the lower one.
 _PASS_SHARE = 0.7

@@ -5,6 +5,7 @@ import numpy as np
 from cellcue.compute.jit import kernel, kernel_with
 from cellcue.compute.pool import run_in_chunks
 from cellcue.vision.vignettes import cuttable
+from cellcue.vision.working import larger, smaller
 
 BLOCK_PX = 8
 STRIP_ROWS = 6 * BLOCK_PX
@@ -25,17 +26,6 @@ def smooth_plane(plane: np.ndarray, binning: int) -> tuple[np.ndarray, np.ndarra
 
     run_in_chunks(smooth_strip, height, STRIP_ROWS)
     return smooth, blocks
-
-
-@kernel_with(inline="always")
-def larger(a: float, b: float) -> float:
-    """`max` without its care for NaN, which keeps a loop from vectorising."""
-    return a if a > b else b
-
-
-@kernel_with(inline="always")
-def smaller(a: float, b: float) -> float:
-    return a if a < b else b
 
 
 @kernel_with(inline="always")

@@ -1,0 +1,211 @@
+"""From the network's maps to a label image.
+
+Each square that holds nucleus votes for a centre. From there it climbs the heat to a summit, and
+the squares that reach one summit are a basin. Basins that touch and mean one centre are merged.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cellcue.compute.jit import kernel
+from cellcue.vision.scores import SQUARE_PX
+from cellcue.vision.tiles import (
+    AREA,
+    COVER,
+    EDGE_COVER,
+    HEAT_AT_EVEN_ODDS,
+    HEAT_PER_LOGIT,
+    LOG_ZOOM,
+    RIGHT_SIZE,
+    VOTE_X,
+    VOTE_Y,
+    Maps,
+)
+
+
+class _Limits(NamedTuple):
+    """Lengths and areas are in working pixels."""
+
+    same_centre_px: float = 3.5
+    # A basin with a cooler summit joins a neighbour from further off, and alone it needs more area.
+    sure_heat: float = 0.45
+    adopted_px: float = 7.0
+    least_area_px: float = 4.0
+    least_cool_area_px: float = 8.0
+    least_cool_cover: float = 170.0
+
+
+LIMITS = _Limits()
+# Sums over a basin's squares, after those of `Maps.votes`.
+_SQUARES, _HEAT = COVER + 1, COVER + 2
+
+
+class Objects(NamedTuple):
+    """`labels` has `k + 1` on object `k`, which lies in `boxes[k]` (top, left, bottom, right).
+
+    `beliefs` are its (centre heat, right size, log zoom).
+    """
+
+    labels: np.ndarray
+    boxes: np.ndarray
+    beliefs: np.ndarray
+
+
+def group(maps: Maps, shape: tuple[int, ...]) -> Objects:
+    labels = np.zeros(shape, np.int32)
+    return Objects(labels, *_group(*maps, LIMITS, labels))
+
+
+@kernel
+def _group(
+    cover: np.ndarray, heat: np.ndarray, votes: np.ndarray, limits: _Limits, labels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    stride, heats, ballots = heat.shape[1], heat.reshape(-1), votes.reshape(heat.size, -1)
+    squares = _lit_squares(heats)
+    basin_of, sums = _find_basins(squares, heats, ballots, stride)
+    parents = _merge_basins(squares, heats, basin_of, sums, stride, limits)
+    numbers, beliefs = _number_nuclei(parents, sums, limits)
+    return _paint(squares, basin_of, numbers, len(beliefs), stride, cover, labels), beliefs
+
+
+@kernel
+def _paint(
+    squares: np.ndarray,
+    basin_of: np.ndarray,
+    numbers: np.ndarray,
+    count: int,
+    stride: int,
+    cover: np.ndarray,
+    labels: np.ndarray,
+) -> np.ndarray:
+    """Fill `labels`, and return each one's box. No `cover` lies outside `labels`."""
+    boxes = np.zeros((count + 1, 4), np.int64)
+    boxes[:, 0], boxes[:, 1] = labels.shape
+    for square in squares:
+        number, row = np.uint32(numbers[basin_of[square]]), np.int64(square // np.uint32(stride))
+        top, left = SQUARE_PX * (row - 1), SQUARE_PX * (np.int64(square) - row * stride - 1)
+        upper = lower = before = after = False
+        for pixel in range(SQUARE_PX**2):
+            y, x = np.uint64(top + (pixel >> 1)), np.uint64(left + (pixel & 1))
+            if cover[y, x] >= EDGE_COVER:
+                labels[y, x] = number
+                upper, lower = upper | (pixel < 2), lower | (pixel >= 2)
+                before, after = before | (pixel & 1 == 0), after | (pixel & 1 == 1)
+        boxes[number, 0] = min(boxes[number, 0], top + 1 - upper)
+        boxes[number, 1] = min(boxes[number, 1], left + 1 - before)
+        boxes[number, 2] = max(boxes[number, 2], top + 1 + lower)
+        boxes[number, 3] = max(boxes[number, 3], left + 1 + after)
+    return boxes[1:]
+
+
+@kernel
+def _lit_squares(heats: np.ndarray) -> np.ndarray:
+    squares, count = np.empty(len(heats) + 1, np.uint32), 0
+    for square in range(len(heats)):
+        squares[np.uint64(count)] = square
+        count += heats[square] != 0
+    return squares[:count]
+
+
+@kernel
+def _climb(heats: np.ndarray, square: int, stride: int) -> int:
+    """The summit above `square`. Of equal heats the earlier is higher, so a plateau has one."""
+    while True:
+        best, most = square, heats[np.uint64(square)]
+        for row in range(square - stride, square + stride + 1, stride):
+            for near in range(row - 1, row + 2):
+                there = heats[np.uint64(near)]
+                if there > most or (there == most and near < best):
+                    best, most = near, there
+        if best == square:
+            return square
+        square = best
+
+
+@kernel
+def _find_basins(
+    squares: np.ndarray, heats: np.ndarray, votes: np.ndarray, stride: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The basin of each lit square, and each basin's sums."""
+    basin_of, basin_above = np.empty(len(heats), np.uint32), np.empty(len(heats), np.int32)
+    for square in squares:
+        basin_above[square] = -1
+    sums, count = np.empty((len(squares), _HEAT + 1), np.float32), 0
+    for square in squares:
+        row, column = int(votes[square, VOTE_Y] + 0.5) >> 1, int(votes[square, VOTE_X] + 0.5) >> 1
+        landing = np.uint64((row + 1) * stride + column + 1)
+        if not heats[landing]:
+            landing = np.uint64(square)
+        if basin_above[landing] < 0:
+            summit = _climb(heats, np.int64(landing), stride)
+            if basin_above[summit] < 0:
+                basin_above[summit], sums[count] = count, 0
+                logit = (np.float64(heats[summit]) - HEAT_AT_EVEN_ODDS) / HEAT_PER_LOGIT
+                sums[count, _HEAT] = 1 / (1 + np.exp(-logit))
+                count += 1
+            basin_above[landing] = basin_above[summit]
+        basin_of[square] = basin = np.uint32(basin_above[landing])
+        for column in range(_SQUARES):
+            sums[basin, column] += votes[square, column]
+        sums[basin, _SQUARES] += 1
+    return basin_of, sums[:count]
+
+
+@kernel
+def _merge_basins(
+    squares: np.ndarray,
+    heats: np.ndarray,
+    basin_of: np.ndarray,
+    sums: np.ndarray,
+    stride: int,
+    limits: _Limits,
+) -> np.ndarray:
+    """For each basin, the hotter neighbour that it joins, or itself."""
+    parents, nearest_px = np.arange(len(sums)), np.full(len(sums), np.inf)
+    for square in squares:
+        for near in (np.int64(square) + 1, np.int64(square) + stride):
+            if not heats[np.uint64(near)] or basin_of[np.uint64(near)] == basin_of[square]:
+                continue
+            a, b = basin_of[square], basin_of[near]
+            cool, hot = (a, b) if (sums[a, _HEAT], a) < (sums[b, _HEAT], b) else (b, a)
+            dx = sums[a, VOTE_X] / sums[a, _SQUARES] - sums[b, VOTE_X] / sums[b, _SQUARES]
+            dy = sums[a, VOTE_Y] / sums[a, _SQUARES] - sums[b, VOTE_Y] / sums[b, _SQUARES]
+            apart_px = np.sqrt(dx * dx + dy * dy)
+            is_sure = sums[cool, _HEAT] >= limits.sure_heat
+            if apart_px < min(
+                nearest_px[cool], limits.same_centre_px if is_sure else limits.adopted_px
+            ):
+                parents[cool], nearest_px[cool] = hot, apart_px
+    return parents
+
+
+@kernel
+def _number_nuclei(
+    parents: np.ndarray, sums: np.ndarray, limits: _Limits
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each basin's label, which is 0 for specks, and each label's beliefs."""
+    for basin in range(len(sums)):
+        while parents[parents[basin]] != parents[basin]:
+            parents[basin] = parents[parents[basin]]
+        if parents[basin] != basin:
+            for column in range(_HEAT):
+                sums[parents[basin], column] += sums[basin, column]
+    numbers, beliefs, count = np.zeros(len(sums), np.int32), np.empty((len(sums), 3)), 0
+    for basin in range(len(sums)):
+        area, heat, squares = sums[basin, AREA], sums[basin, _HEAT], sums[basin, _SQUARES]
+        # A thin sister can lack a clear centre, but the network has no doubt of its pixels.
+        is_plain = (
+            area >= limits.least_cool_area_px
+            and sums[basin, COVER] >= limits.least_cool_cover * area
+        )
+        is_sure = area >= limits.least_area_px and heat >= limits.sure_heat
+        if parents[basin] == basin and (is_sure or is_plain):
+            beliefs[count, 0] = heat
+            beliefs[count, 1] = 1 / (1 + np.exp(-sums[basin, RIGHT_SIZE] / squares))
+            beliefs[count, 2] = sums[basin, LOG_ZOOM] / squares
+            count += 1
+            numbers[basin] = count
+    for basin in range(len(sums)):
+        numbers[basin] = numbers[parents[basin]]
+    return numbers, beliefs[:count]

@@ -1,0 +1,118 @@
+"""The objects of one plane, whether a segmenter found them or a label image gave them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from cellcue.vision import measuring as column
+from cellcue.vision.working import WORKING_DIAMETER_PX, WorkingImage
+
+
+def nearest_pixels(
+    shape: tuple[int, ...], source_shape: tuple[int, ...], step_px: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The source's row and column under the centre of each row and column of `shape`."""
+    rows, columns = (
+        np.minimum(((np.arange(side) + 0.5) * step_px).astype(int), source_side - 1)
+        for side, source_side in zip(shape, source_shape, strict=True)
+    )
+    return rows, columns
+
+
+@dataclass(frozen=True, eq=False)
+class Nuclei:
+    """The nuclei of a plane of `shape`. All properties have one row a nucleus, in its pixels.
+
+    `labels` is an int32 image like the working `image`, with `k + 1` on nucleus `k`. `masks()`
+    gives the same at the plane's own resolution.
+    """
+
+    shape: tuple[int, ...]
+    diameter_px: float
+    image: WorkingImage
+    labels: np.ndarray
+    masks: Callable[[], np.ndarray]
+    _table: np.ndarray
+    _beliefs: np.ndarray
+    _given: np.ndarray | None = None
+
+    @classmethod
+    def none(cls, shape: tuple[int, ...], diameter_px: float, image: WorkingImage) -> "Nuclei":
+        labels, table = np.zeros(image.pixels.shape, np.int32), np.empty((0, column.COLUMN_COUNT))
+        return cls(
+            shape,
+            diameter_px,
+            image,
+            labels,
+            lambda: np.zeros(shape, np.int32),
+            table,
+            np.empty((0, 3)),
+        )
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @property
+    def x_px(self) -> np.ndarray:
+        return self._column(column.X)
+
+    @property
+    def y_px(self) -> np.ndarray:
+        return self._column(column.Y)
+
+    @property
+    def area_px(self) -> np.ndarray:
+        return self._column(column.AREA)
+
+    @property
+    def intensity(self) -> np.ndarray:
+        """The mean above the local background. It is always positive."""
+        return self._column(column.INTENSITY)
+
+    @property
+    def spread_px2(self) -> np.ndarray:
+        """`(N, 3)`: the chromatin's variance along x, its covariance, and its variance along y."""
+        return self._column(slice(column.VAR_X, column.VAR_Y + 1))
+
+    @property
+    def on_edge(self) -> np.ndarray:
+        return self._table[:, column.ON_EDGE] > 0
+
+    @property
+    def texture(self) -> np.ndarray:
+        """The standard deviation of its pixels, over `intensity`."""
+        return self._column(column.TEXTURE)
+
+    @property
+    def peak_ratio(self) -> np.ndarray:
+        """Its brightest pixel, over `intensity`."""
+        return self._column(column.PEAK_RATIO)
+
+    @property
+    def confidence(self) -> np.ndarray:
+        """How clear a centre the segmenter saw, from 0 to 1. It is 1 for given masks."""
+        return self._beliefs[:, 0]
+
+    @property
+    def right_size(self) -> np.ndarray:
+        """The segmenter's belief that it is a nucleus and that `diameter_px` fits, from 0 to 1."""
+        return self._beliefs[:, 1]
+
+    @property
+    def seeming_diameter_px(self) -> np.ndarray:
+        """The typical diameter that the segmenter reads from it and its surroundings."""
+        return np.exp(self._beliefs[:, 2]) * self.image.step_px * WORKING_DIAMETER_PX
+
+    @property
+    def label_grid(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(labels, rows, columns): pixel (y, x) of the plane has `labels[rows[y], columns[x]]`.
+
+        It is exact for given masks. Otherwise it is `masks()` to within half a working pixel.
+        """
+        given = self._given
+        labels, step_px = (self.labels, self.image.step_px) if given is None else (given, 1.0)
+        return labels, *nearest_pixels(self.shape, labels.shape, 1 / step_px)
+
+    def _column(self, index: int | slice) -> np.ndarray:
+        return self._table[:, index].copy()
