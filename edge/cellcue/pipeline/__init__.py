@@ -20,7 +20,28 @@ from cellcue.vision.nuclei import Nuclei
 
 
 class Pipeline:
-    """Follows any number of positions. One thread at a time may call it."""
+    """Follows any number of positions. One thread at a time may call it.
+
+    Parameters
+    ----------
+    bundle
+        The model, from `cellcue.bundle.load_bundle`.
+    settings
+        The diameter, rules and calibration. By default the diameter is estimated, and the
+        bundle's own event fires.
+    threads
+        By default, all cores.
+
+    Examples
+    --------
+    >>> from cellcue.bundle import load_bundle
+    >>> from cellcue.sim import Specimen
+    >>> pipeline = Pipeline(load_bundle())
+    >>> pixels = Specimen(shape=(200, 200), nuclei=8).frame(0).pixels
+    >>> result = pipeline.process(Frame("well-1", seq=0, time_s=0.0, pixels=pixels))
+    >>> result.status, len(result.cells) > 0, result.triggers
+    ('ok', True, ())
+    """
 
     def __init__(
         self, bundle: Bundle, settings: PipelineSettings | None = None, threads: int | None = None

@@ -2,13 +2,14 @@
 
 import contextlib
 import warnings
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cellcue.bundle import Bundle
 from cellcue.config import PipelineSettings
 from cellcue.core.results import CELL_COLUMNS, TRIGGER_COLUMNS, FrameResult
+from cellcue.core.sequence import order
 from cellcue.core.wording import counted
 from cellcue.errors import import_extra
 from cellcue.replay.api import FilePath, build_pipeline
@@ -36,7 +37,10 @@ class ReplayTables(NamedTuple):
 
 
 @dataclass
-class _Position:
+class _Series:
+    """A position's frames from one start: its tracks count from 1."""
+
+    name: str
     results: list[FrameResult] = field(default_factory=list)
     lineage: Lineage = field(default_factory=Lineage)
     totals: MeasureTotals = field(default_factory=MeasureTotals)
@@ -70,33 +74,39 @@ def replay_tables(
     """
     import_extra("pandas", "tables")
     pipeline = build_pipeline(bundle, config, settings, diameter, threads)
-    positions: dict[str, _Position] = defaultdict(_Position)
+    started: list[_Series] = []
+    latest: dict[tuple[str | None, str], _Series] = {}
     refusals: Counter[str | None] = Counter()
     with contextlib.closing(frames_of(source, read_options, threads)) as frames:
-        for result in map(pipeline.process, frames):
+        for frame in frames:
+            result = pipeline.process(frame)
             if result.cells is None:
                 refusals[result.reason] += 1
                 continue
-            position = positions[result.position]
+            key = frame.run, frame.position
+            if key not in latest or order(frame, latest[key].results[-1]) != "next":
+                latest[key] = _Series(frame.position)
+                started.append(latest[key])
+            position = latest[key]
             position.results.append(result)
             if not result.flaw:
                 position.lineage.add(result, result.cells, pipeline.bundle.roles)
                 position.totals.add(result.cells)
     for reason, count in refusals.items():
         warnings.warn(f"{counted(count, 'frame')} could not be analysed: {reason}", stacklevel=2)
-    return _tables(positions)
+    return _tables(started)
 
 
-def _tables(positions: dict[str, _Position]) -> ReplayTables:
+def _tables(positions: list[_Series]) -> ReplayTables:
     import pandas as pd
 
     def table(rows: Any, columns: tuple[str, ...]) -> "DataFrame":
         return pd.DataFrame(list(rows), columns=list(columns))
 
-    results = [result for position in positions.values() for result in position.results]
+    results = [result for position in positions for result in position.results]
     cells = [pd.DataFrame(result.cell_columns()) for result in results if result.cells]
     triggers = (trigger for result in results for trigger in result.triggers)
-    divisions = (m.fields(name) for name, p in positions.items() for m in p.lineage.finish())
+    divisions = (m.fields(p.name) for p in positions for m in p.lineage.finish())
     types = {name: "float64" for name in DIVISION_COLUMNS if name.endswith("_s")}
     return ReplayTables(
         pd.concat(cells, ignore_index=True) if cells else table([], CELL_COLUMNS),
@@ -105,6 +115,6 @@ def _tables(positions: dict[str, _Position]) -> ReplayTables:
             types | dict.fromkeys(_WHOLE_OR_UNKNOWN, "Int64")
         ),
         table(map(frame_row, results), FRAME_COLUMNS),
-        table((row for n, p in positions.items() for row in p.totals.rows(n)), MEASURE_COLUMNS),
+        table((row for p in positions for row in p.totals.rows(p.name)), MEASURE_COLUMNS),
         table((held_row(one) for result in results for one in result.held_back), HELD_COLUMNS),
     )

@@ -141,7 +141,20 @@ def open_recording(
 ) -> Recording:
     """Open a file, a folder or an array. Only metadata is read until frames are asked for.
 
-    With `needs_times` off, a recording that has no interval gets one of a second.
+    Parameters
+    ----------
+    source
+        A path, or anything that slices like an array.
+    options
+        What the recording does not say, and which channels and positions are wanted.
+    needs_times
+        If off, a recording that has no interval gets one of a second.
+
+    Examples
+    --------
+    >>> with open_recording(np.zeros((3, 64, 80)), ReadOptions(interval_s=30)) as recording:
+    ...     [(frame.time_s, frame.pixels.shape) for frame in recording.frames()][-1]
+    (60.0, (64, 80))
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     label = "array" if path is None else readable(path)

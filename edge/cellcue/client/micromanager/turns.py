@@ -140,7 +140,9 @@ class Turns:
         self.engine.prepare(recipe, series.place.sets_z)
         failure = yield from self._pulse(series, recipe)
         started_s, steps = self._now_s(), recipe.steps(self.core)
-        events = [recipe.placed(e, series.place, series.engine_position) for e in steps[series.step]]
+        events = [
+            recipe.placed(e, series.place, series.engine_position) for e in steps[series.step]
+        ]
         if series.is_closing:  # The stage may go to another cell next.
             events[-1] = events[-1].model_copy(update={"keep_shutter_open": False})
         name = f"{follow_up.name}_closing" if series.is_closing else follow_up.name
@@ -157,7 +159,9 @@ class Turns:
         self.engine.prepare(recipe, watch.place.sets_z)
         # The cell's z is measured anew each turn, so no correction may be carried into the next.
         position = next(self.intake.engine_positions) if recipe.sequence.autofocus_plan else -1
-        events = [recipe.placed(event, watch.place, position) for event in recipe.steps(self.core)[0]]
+        events = [
+            recipe.placed(event, watch.place, position) for event in recipe.steps(self.core)[0]
+        ]
         events[-1] = events[-1].model_copy(update={"keep_shutter_open": False})
         images: list[Image] = []
         seq = watch.seq
