@@ -59,14 +59,15 @@ def test_the_journal_has_every_trigger_with_its_pictures():
 
 def test_the_ledger_keeps_its_triggers_beside_new_ones(stored):
     keys = ("rule", "seq", "time_s", "x_px", "y_px", "x_um")
-    expected = [tuple(trigger.get(key) for key in keys[:-1]) + (None,) for trigger in TOLD["triggers"]]
+    expected = [tuple(map(trigger.get, keys)) for trigger in TOLD["triggers"]]
     last_id = max(trigger["id"] for trigger in TOLD["triggers"])
     for seq in (100, 101):
         with Ledger(stored / "state", dry_run=False) as ledger:
             inherited = ledger.hand_over(Frame("A1", 0, 0.0, None, "night"), ["onset", "arm"])
             for triggers in inherited:
                 assert sorted(fired[:-1] for fired in triggers) == sorted(expected)
-            assert (new_id := ledger.new_id()) > last_id
+            new_id = ledger.new_id()
+            assert new_id > last_id
             new = Trigger("onset", "A1", seq, 9e4, 1, 2.0, 3.0, 0.9, "test", 4.0, 5.0)
             ledger.note_fired(new_id, new, "night")
             expected.append(tuple(getattr(new, key) for key in keys))
@@ -92,7 +93,10 @@ def test_a_label_project_keeps_its_labels_classes_and_images(stored):
         names = {known.id: known.name for known in project.classes()}
         return [(names[m.class_id], project.vignette(m.place).shape) for m in project.marks()]
 
-    path, expected = stored / "cells.labels", [(c, (1, 64, 64)) for c in ("interphase", "metaphase")]
+    path, expected = (
+        stored / "cells.labels",
+        [(c, (1, 64, 64)) for c in ("interphase", "metaphase")],
+    )
     with Project(path) as project:
         assert contents(project) == expected
     assert list(labelled_cells(path).labels) == ["interphase", "metaphase"]
@@ -102,14 +106,20 @@ def test_a_label_project_keeps_its_labels_classes_and_images(stored):
 
 
 def test_costs_open():
-    costs, written = load_costs(STORED / "costs.json"), json.loads((STORED / "costs.json").read_text())
+    costs, written = (
+        load_costs(STORED / "costs.json"),
+        json.loads((STORED / "costs.json").read_text()),
+    )
     assert costs.group_us == written["group_us"]
     assert costs.total_us(["Ring Profile"]) > costs.group_us["Ring Profile"] > 0
 
 
 def test_a_configuration_with_its_calibration_still_places_a_pixel():
     config = load_config(STORED / "cellcue.toml")
-    assert [rule.name for rule in Pipeline(load_bundle(config.bundle), config).rules] == ["onset", "arm"]
+    assert [rule.name for rule in Pipeline(load_bundle(config.bundle), config).rules] == [
+        "onset",
+        "arm",
+    ]
     frame = Frame("A1", 0, 0.0, np.zeros((240, 240)), stage_um=(100.0, 200.0))
     place_um = config.calibration.to_stage_um(139.5, 109.5, frame)
     assert place_um == pytest.approx((110, 195), abs=0.2)

@@ -70,7 +70,10 @@ def write_bundles():
         )
         bundle = train(labelled, settings).bundle
         save_bundle(bundle, Path(f"{name}.cue"))
-        answers |= {name: bundle.classify(probes), f"{name}_live": bundle.classify(probes, live=True)}
+        answers |= {
+            name: bundle.classify(probes),
+            f"{name}_live": bundle.classify(probes, live=True),
+        }
     np.savez_compressed("classified.npz", vignettes=probes, **answers)
 
 
@@ -92,7 +95,9 @@ def write_state():
             if frame.seq == 7:
                 daemon.commands().disarm()
             results.append(client.process(replace(frame, position="A1", run="night")))
-    told = {key: [t for result in results for t in result[key]] for key in ("triggers", "held_back")}
+    told = {
+        key: [t for result in results for t in result[key]] for key in ("triggers", "held_back")
+    }
     Path("results.json").write_text(json.dumps(told, indent=1) + "\n")
     Path("state/ledger.gz").write_bytes(gzip.compress(Path("state/ledger").read_bytes(), mtime=0))
     return dish
@@ -100,7 +105,10 @@ def write_state():
 
 def write_project(dish):
     tifffile.imwrite("movie.tif", dish.frame(0).pixels)
-    with open_pool(Path("cells.labels"), [Path("movie.tif")], SourceSettings(22.0)) as (project, pool):
+    with open_pool(Path("cells.labels"), [Path("movie.tif")], SourceSettings(22.0)) as (
+        project,
+        pool,
+    ):
         ids = [project.add_class(name) for name in ("interphase", "plate", "metaphase")]
         for row, class_id in enumerate(ids[:2]):
             place = pool.place(row)

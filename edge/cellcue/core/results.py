@@ -1,5 +1,6 @@
 """What the pipeline makes of a frame."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 Status = Literal["ok", "dropped", "rejected"]
 
 _DIGITS = 6
+_TINY = 1e-38
 
 CELL_COLUMNS = (
     *("position", "seq", "track", "parent", "x_px", "y_px", "label", "confidence"),
@@ -124,27 +126,47 @@ class FrameResult:
     flaw: str | None = None
 
     def cell_columns(self) -> dict[str, list[Any]]:
-        """The rows of `cells.csv` for this frame, as a map of lists of plain Python values."""
+        """The rows of `cells.csv` for this frame, as a map of lists of plain Python values.
+
+        A measurement that is not known is None.
+        """
         cells = self.cells
         if cells is None:
             return {name: [] for name in CELL_COLUMNS}
-        count = len(cells)
-        return {
-            "position": [self.position] * count,
-            "seq": [self.seq] * count,
-            "track": cells.track.tolist(),
-            "parent": cells.parent.tolist(),
-            "x_px": cells.x_px.round(2).tolist(),
-            "y_px": cells.y_px.round(2).tolist(),
-            "label": [cells.classes[index] for index in cells.class_index.tolist()],
-            "confidence": cells.confidence.astype(np.float64).round(4).tolist(),
-            "time_s": [self.time_s] * count,
-            "area_px": cells.area_px.round(1).tolist(),
-            "intensity": _significant(cells.intensity).tolist(),
+        columns = {
+            name: _listed(values) if isinstance(values, np.ndarray) else [values] * len(cells)
+            for name, values in self.cell_arrays().items()
         }
+        return columns | {"label": [cells.classes[index] for index in columns["label"]]}
+
+    def cell_arrays(self) -> dict[str, Any]:
+        """Those columns as rounded arrays, or as one value for all. `label` indexes the classes."""
+        cells = self.cells
+        assert cells is not None
+        return {
+            "position": self.position,
+            "seq": self.seq,
+            "track": cells.track,
+            "parent": cells.parent,
+            "x_px": cells.x_px.round(2),
+            "y_px": cells.y_px.round(2),
+            "label": (labels := cells.class_index),
+            "confidence": cells.probabilities[np.arange(len(cells)), labels].astype(float).round(4),
+            "time_s": self.time_s,
+            "area_px": cells.area_px.round(1),
+            "intensity": _significant(cells.intensity),
+        } | {
+            name: values.round(4) if name.startswith("ratio_") else _significant(values)
+            for name, values in cells.measurements.items()
+        }
+
+
+def _listed(values: np.ndarray) -> list[Any]:
+    unknown = np.isnan(values)
+    return (np.where(unknown, None, values) if unknown.any() else values).tolist()  # type: ignore[call-overload]
 
 
 def _significant(values: np.ndarray) -> np.ndarray:
     """Round to `_DIGITS` digits of the largest, as a camera's units can be of any size."""
-    largest = values.max(initial=np.finfo(np.float32).tiny)
-    return values.round(_DIGITS - 1 - int(np.floor(np.log10(largest))))
+    largest = np.fmax.reduce(np.abs(values), initial=_TINY, dtype=float)
+    return values.round(_DIGITS - 1 - math.floor(math.log10(min(largest, 1 / _TINY))))

@@ -5,7 +5,7 @@ import datetime
 import functools
 import threading
 import time
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -78,10 +78,10 @@ class Journalling:
         cells = _cells_of(triggers, result)
         records = [
             trigger.fields(number)
-            | {"label": label}
+            | {"label": cell.label, "measurements": cell.measurements}
             | context
             | self._known_outcome(trigger.held_back)
-            for trigger, number, (label, _, _) in zip(
+            for trigger, number, cell in zip(
                 triggers, verdict.fired_ids + verdict.held_ids, cells, strict=True
             )
         ]
@@ -178,19 +178,29 @@ class Journalling:
             log.info("The journal is being written again.")
 
 
-def _cells_of(
-    triggers: list[Trigger], result: FrameResult
-) -> list[tuple[str | None, float, float]]:
-    """The class and place of each trigger's cell. A trigger for the whole field has no class."""
-    cells = result.cells
-    assert cells is not None
+class _Cell(NamedTuple):
+    label: str | None
+    x_px: float
+    y_px: float
+    measurements: dict[str, float | None]
+
+
+def _cells_of(triggers: list[Trigger], result: FrameResult) -> list[_Cell]:
+    """Each trigger's cell. One that is tied to no track has no class and no measurements."""
+    assert result.cells is not None
+    columns, names = result.cell_columns(), result.cells.measurements
     # A mother that has divided is no longer in the frame: one of her daughters stands in.
-    row_by_track = {track: row for row, track in enumerate(cells.parent.tolist()) if track}
-    row_by_track |= {track: row for row, track in enumerate(cells.track.tolist())}
+    row_by_track = {track: row for row, track in enumerate(columns["parent"]) if track}
+    row_by_track |= {track: row for row, track in enumerate(columns["track"])}
     return [
-        (None, trigger.x_px, trigger.y_px)
+        _Cell(None, trigger.x_px, trigger.y_px, {})
         if (row := row_by_track.get(trigger.track)) is None
-        else (cells.classes[cells.probabilities[row].argmax()], cells.x_px[row], cells.y_px[row])
+        else _Cell(
+            columns["label"][row],
+            columns["x_px"][row],
+            columns["y_px"][row],
+            {name: columns[name][row] for name in names},
+        )
         for trigger in triggers
     ]
 
@@ -199,12 +209,12 @@ def _cut_pairs(
     frame: Frame,
     result: FrameResult,
     triggers: list[Trigger],
-    cells: list[tuple[str | None, float, float]],
+    cells: list[_Cell],
     bundle: Bundle,
 ) -> np.ndarray:
     """`(N, 2, C, crop, crop)`: a vignette around each trigger, and one around its cell."""
     pairs = zip(triggers[:MAX_VIGNETTES_PER_FRAME], cells, strict=False)
-    x_px, y_px = np.array([((t.x_px, t.y_px), cell[1:]) for t, cell in pairs]).reshape(-1, 2).T
+    x_px, y_px = np.array([((t.x_px, t.y_px), cell[1:3]) for t, cell in pairs]).reshape(-1, 2).T
     step_px = (result.diameter_px or bundle.diameter_px) / bundle.diameter_px
     cut = cut_vignettes(frame.planes[: bundle.channel_count], x_px, y_px, bundle.crop_px, step_px)
     return cut.reshape(-1, 2, *cut.shape[1:])

@@ -6,10 +6,10 @@ import threading
 import time
 from typing import Any
 
-import msgpack
 import zmq
 
-from cellcue.core.results import CELL_COLUMNS, FrameResult, Status
+from cellcue.core.packing import pack_result
+from cellcue.core.results import FrameResult, Status
 from cellcue.core.wire import WIRE_VERSION, BadMessage
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Verdict
@@ -18,7 +18,7 @@ from cellcue.service.logs import Throttle
 from cellcue.service.recent import LastMinute
 
 _LATENCIES_KEPT = 500
-_NO_CELLS: dict[str, list[Any]] = {name: [] for name in CELL_COLUMNS}
+_NO_CELLS = FrameResult("", 0, 0.0)
 
 
 class Publisher:
@@ -40,14 +40,13 @@ class Publisher:
         fired = zip(result.triggers, verdict.fired_ids, strict=True)
         held = zip(result.held_back, verdict.held_ids, strict=True)
         details = {
-            "cells": result.cell_columns(),
             "triggers": [trigger.fields(number) for trigger, number in fired],
             "held_back": [t.fields(number) | {"reason": t.held_back} for t, number in held],
             "diameter_px": result.diameter_px and float(result.diameter_px),
             "calibrated": bool(calibration and calibration.to_stage_um(0.0, 0.0, frame)),
             "dry_run": config.dry_run,
         }
-        return self._publish(_outline(arrival, result) | details, arrival.time_s)
+        return self._publish(_outline(arrival, result) | details, arrival.time_s, result)
 
     def refuse(self, arrival: Arrival, status: Status, reason: str) -> None:
         frame = arrival.frame
@@ -76,11 +75,13 @@ class Publisher:
             "latency_ms": latency_ms or None,
         }
 
-    def _publish(self, known: dict[str, Any], arrival_s: float) -> bytes:
+    def _publish(
+        self, known: dict[str, Any], arrival_s: float, result: FrameResult = _NO_CELLS
+    ) -> bytes:
         now_s, status = time.monotonic(), known["status"]
         latency_ms = round((now_s - arrival_s) * 1000, 3)
-        empty = {"cells": _NO_CELLS, "triggers": [], "held_back": [], "latency_ms": latency_ms}
-        message = msgpack.packb({"v": WIRE_VERSION} | empty | known)
+        empty = {"triggers": [], "held_back": [], "latency_ms": latency_ms}
+        message = pack_result({"v": WIRE_VERSION} | empty | known, result)
         with self._lock:
             self._counts[status] += 1
             self._last_minute.add(status)
