@@ -11,7 +11,9 @@ import numpy as np
 from benchmarks.figures import Figure, data_folder, median_seconds
 from benchmarks.paper_method import paper_forest
 from cellcue.bundle import Bundle
-from cellcue.features import PAPER_GROUPS, extract
+from cellcue.features import extract
+from cellcue.features.catalogue import expand_sets
+from cellcue_trainer.data.cells import LabelledCells
 from cellcue_trainer.data.folds import balanced_accuracy, grouped_folds
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.training import train
@@ -36,28 +38,42 @@ def measure() -> Iterator[Figure]:
 def measure_set(name: str, labels_a_class: int | None, target: float) -> Iterator[Figure]:
     cells = load_cells([data_folder() / "vignettes" / name / "labels.csv"])
     targets = cells.targets
-    folds = grouped_folds(targets, cells.group_numbers, FOLD_COUNT)
-    # These equal charmfeatures' values, and take a twentieth of its time.
-    paper_features = extract(cells.vignettes, PAPER_GROUPS)
-    ours, papers = np.empty_like(targets), np.empty_like(targets)
+    ours = np.empty_like(targets)
     costs_us, claims = [], []
-    for fold in range(folds.max() + 1):
-        held_out = folds == fold
-        rows = _some_of_each_class(np.flatnonzero(~held_out), targets, labels_a_class, fold)
+    for rows, held_out in splits(cells, labels_a_class):
         bundle = train(cells.take(rows)).bundle
         best = bundle.classify(cells.vignettes[held_out]).argmax(axis=1)
         ours[held_out] = np.searchsorted(cells.classes, bundle.classes)[best]
-        forest = paper_forest(fold).fit(paper_features[rows], targets[rows])
-        papers[held_out] = forest.predict(paper_features[held_out])
         costs_us.append(_cost_us(bundle, cells.vignettes[:256]))
         claims.append(bundle.classifier.entry.card.balanced_accuracy)
     title = f"{name}, {f'{labels_a_class} labels a class' if labels_a_class else 'all labels'}"
     recalls = [np.mean(ours[targets == index] == index) for index in range(len(cells.classes))]
     yield Figure(f"{title}: balanced accuracy", balanced_accuracy(targets, ours), at_least=target)
-    yield Figure(f"{title}: the paper's method", balanced_accuracy(targets, papers))
+    yield Figure(f"{title}: the paper's method", paper_accuracy(cells, labels_a_class))
     yield Figure(f"{title}: the cards' own estimate", float(np.mean(claims)))
     yield Figure(f"{title}: worst recall ({cells.classes[np.argmin(recalls)]})", min(recalls))
     yield Figure(f"{title}: dearest features", max(costs_us), "us/cell", at_most=MAX_COST_US)
+
+
+def splits(
+    cells: LabelledCells, labels_a_class: int | None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The training rows and the held-out mask of each fold, the same for both methods."""
+    folds = grouped_folds(cells.targets, cells.group_numbers, FOLD_COUNT)
+    for fold in range(folds.max() + 1):
+        others = np.flatnonzero(folds != fold)
+        yield _some_of_each_class(others, cells.targets, labels_a_class, fold), folds == fold
+
+
+def paper_accuracy(cells: LabelledCells, labels_a_class: int | None) -> float:
+    """The paper's 12 groups on every channel, in a forest with balanced class weights."""
+    # These equal charmfeatures' values, and take a twentieth of its time.
+    features = extract(cells.vignettes, expand_sets(["paper"], cells.vignettes.shape[1]))
+    predicted = np.empty_like(cells.targets)
+    for seed, (rows, held_out) in enumerate(splits(cells, labels_a_class)):
+        forest = paper_forest(seed).fit(features[rows], cells.targets[rows])
+        predicted[held_out] = forest.predict(features[held_out])
+    return balanced_accuracy(cells.targets, predicted)
 
 
 def _some_of_each_class(

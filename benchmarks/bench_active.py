@@ -25,7 +25,7 @@ from cellcue_trainer.labelling.active.space import fit_space
 from cellcue_trainer.labelling.opening import open_pool
 from cellcue_trainer.labelling.pool import Pool
 from cellcue_trainer.labelling.records import Place
-from cellcue_trainer.research.study.command import load_set
+from cellcue_trainer.research.study.command import in_fixed_order, load_set
 from cellcue_trainer.research.study.labelling_run import LabelledSet, run_trial
 from cellcue_trainer.research.study.protocol import LabellingRun, Protocol
 from cellcue_trainer.research.study.split import hold_out
@@ -74,7 +74,7 @@ def _accuracies(
 
 def _paper_method_at_300(folder: Path, groups: np.ndarray) -> np.ndarray:
     """The balanced accuracy of the plain forest, and of one with balanced class weights."""
-    cells = load_cells([folder])
+    cells = in_fixed_order(load_cells([folder]))
     features, labels = paper_features(list(cells.vignettes[:, 0])), cells.targets
     scores = []
     for seed in range(REPEATS):

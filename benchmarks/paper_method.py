@@ -41,8 +41,8 @@ def paper_features(vignettes: Sequence[np.ndarray]) -> np.ndarray:
 
 
 def paper_forest(seed: int = 0) -> RandomForestClassifier:
-    """The untrained forest."""
-    return RandomForestClassifier(TREE_COUNT, n_jobs=1, random_state=seed)
+    """The untrained forest. Classes weigh the same, as they do in balanced accuracy."""
+    return RandomForestClassifier(TREE_COUNT, class_weight="balanced", n_jobs=1, random_state=seed)
 
 
 def segment(plane: np.ndarray, diameter_px: float = HELA_DIAMETER_PX) -> np.ndarray:

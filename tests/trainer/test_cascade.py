@@ -54,9 +54,9 @@ def test_a_cascade_does_not_depend_on_the_batch_or_the_threads(classifier, field
         assert np.array_equal(part, whole[:count])
 
 
-@pytest.mark.parametrize("change", [{"budget_us": 100}, {"budget_us": 9, "cascade": False}])
+@pytest.mark.parametrize("change", [{"budget_us": 100}, {"budget_us": 2, "cascade": False}])
 def test_there_is_no_cascade_unless_the_budget_needs_one(change):
-    settings = replace(FOREST, **change)
+    settings = replace(FOREST, model="linear", **change)
     assert train(shape_cells(), settings).bundle.classifier.first_stage is None
 
 

@@ -11,7 +11,7 @@ from cellcue_trainer.fitting.prices import Prices, expand_groups
 from cellcue_trainer.fitting.validation import Choice, ModelTrial, Validation
 from cellcue_trainer.settings import TrainingSettings
 
-# Choices are equal if their mean merit differs by less than this.
+# Choices are equal if their mean Brier scores differ by less than this.
 EQUAL_WITHIN = 0.005
 _MOST_SETS_TRIED = 16
 
@@ -93,7 +93,7 @@ def cheapest_of_the_best(trials: Sequence[ModelTrial], usual: ModelTrial) -> Mod
     weights = balancing_weights(usual.targets)
     sure_gains = []
     for trial in trials:
-        gains = trial.merits - usual.merits
+        gains = usual.brier_scores - trial.brier_scores
         mean = weights @ gains
         sure_gains.append(mean - np.linalg.norm(weights * (gains - mean)))
     least_gain = max(sure_gains) - EQUAL_WITHIN

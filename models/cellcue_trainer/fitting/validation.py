@@ -44,10 +44,10 @@ class ModelTrial:
         return balanced_accuracy(self.targets, self.probabilities.argmax(axis=1))
 
     @property
-    def merits(self) -> np.ndarray:
-        """1 less each cell's Brier score: it follows accuracy, with far less luck in it."""
+    def brier_scores(self) -> np.ndarray:
+        """Each cell's squared error: it follows the error rate, with far less luck in it."""
         truth = np.eye(self.probabilities.shape[1])[self.targets]
-        return 1 - np.square(self.probabilities - truth).sum(axis=1)
+        return np.square(self.probabilities - truth).sum(axis=1)
 
 
 class Validation:
@@ -80,13 +80,13 @@ class Validation:
         return ModelTrial(choice, cost_us, weights, self._targets, blend(weights, scores))
 
     def importances(self, trial: ModelTrial) -> dict[str, float]:
-        """How far the mean merit falls when each group is shuffled among the cells."""
-        falls = {}
+        """How far the mean Brier score rises when each group is shuffled among the cells."""
+        importances = {}
         for name in (*trial.choice.groups, *[LEARNED] * trial.choice.learned):
             probabilities = blend(trial.weights, self._scores(trial.choice, shuffled=name))
-            merits = replace(trial, probabilities=probabilities).merits
-            falls[name] = float(balancing_weights(self._targets) @ (trial.merits - merits))
-        return falls
+            rises = replace(trial, probabilities=probabilities).brier_scores - trial.brier_scores
+            importances[name] = float(balancing_weights(self._targets) @ rises)
+        return importances
 
     def _scores(self, choice: Choice, shuffled: str | None = None) -> list[np.ndarray]:
         order = np.random.default_rng(0).permutation(len(self.rows))

@@ -56,8 +56,8 @@ def next_size(size: int, drop_share: float) -> int:
     return size - max(1, int(size * drop_share))
 
 
-def best_first(merits: Mapping[str, float]) -> tuple[str, ...]:
-    return tuple(sorted(merits, key=lambda name: -merits[name]))
+def best_first(scores: Mapping[str, float]) -> tuple[str, ...]:
+    return tuple(sorted(scores, key=lambda name: -scores[name]))
 
 
 def standardised_scores(

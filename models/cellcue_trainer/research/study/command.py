@@ -1,15 +1,19 @@
 """Running a study and writing what it found."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import joblib
+import numpy as np
 import pandas as pd
 
 from cellcue.errors import CellcueError
 from cellcue.io.outputs import ResultsFolder
 from cellcue.io.tables import write_table
 from cellcue.pages import write_page
+from cellcue_trainer.data.cells import LabelledCells
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.labelling.active.features import describe
 from cellcue_trainer.progress import stage_progress
@@ -23,8 +27,15 @@ _PLOT_DPI = 110
 _FILES = ("report.html", "curves.csv", "summary.csv", "curves.png", "per_cycle.png")
 
 
+def in_fixed_order(cells: LabelledCells) -> LabelledCells:
+    """Ordered and named by their pixels. A seed draws row numbers, and would otherwise draw other
+    cells from a folder than from a table of the same files."""
+    digests = [hashlib.sha256(vignette.tobytes()).hexdigest() for vignette in cells.vignettes]
+    return replace(cells, names=digests).take(np.lexsort((cells.groups, cells.labels, digests)))
+
+
 def load_set(path: Path) -> LabelledSet:
-    cells = load_cells([path])
+    cells = in_fixed_order(load_cells([path]))
     if len(cells.classes) < 2 or len(cells) < _LEAST_CELLS:
         raise CellcueError(
             f"{path} has {len(cells)} cells in {len(cells.classes)} class(es), but a study needs "
@@ -64,7 +75,7 @@ def study(path: Path, out: Path, protocol: Protocol, jobs: int) -> None:
     with results.writing() as folder:
         write_table(folder / "curves.csv", CurvePoint._fields, points)
         summary = write_results(points, protocol, folder, path.name)
-    print(summary.drop(columns="final_error").to_string(index=False, na_rep="-"))
+    print(summary.to_string(index=False, na_rep="-"))
     print(f"Wrote curves.csv, summary.csv, the plots and report.html to {out}.")
 
 

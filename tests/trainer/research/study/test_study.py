@@ -114,3 +114,15 @@ def test_default_is_far_ahead_of_random_labelling_on_mitocheck(data):
     summary = summarise([point for curve in curves for point in curve], protocol)
     default, passive = summary["final_accuracy"]
     assert default > max(0.78, passive + 0.04)
+
+
+def test_the_order_and_names_of_the_files_make_no_difference(tmp_path):
+    random, rows = np.random.default_rng(0), []
+    for number, label in enumerate("abababab"):
+        (tmp_path / "cells" / label).mkdir(parents=True, exist_ok=True)
+        rows.insert(0, f"cells/{label}/{number}.tif,{label}")
+        tifffile.imwrite(tmp_path / rows[0][:-2], random.integers(0, 255, (64, 64), np.uint8))
+    (tmp_path / "table.csv").write_text("\n".join(["path,label", *rows]))
+    folder, table = load_set(tmp_path / "cells"), load_set(tmp_path / "table.csv")
+    for column in ("features", "labels", "groups"):
+        assert np.array_equal(getattr(folder, column), getattr(table, column))
