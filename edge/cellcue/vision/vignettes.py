@@ -75,37 +75,66 @@ def _cut(planes: np.ndarray, centres: np.ndarray, step_px: float, out: np.ndarra
     taps = 1 if step_px == 1.0 else int(np.ceil(2 * max(step_px, 1.0)))
     rows, row_weights = np.empty((taps, crop), np.uint32), np.empty((taps, crop), np.float32)
     columns, column_weights = np.empty_like(rows), np.empty_like(row_weights)
-    line = np.empty(width, np.float32)
+    lines = np.empty((crop, int(min(width, crop * step_px + taps + 2))), np.float32)
     for cell in range(len(out)):
         left, right = _filter_taps(centres[0, cell], step_px, width, columns, column_weights)
         top, bottom = _filter_taps(centres[1, cell], step_px, height, rows, row_weights)
         first, last = np.int64(columns[0, 0]), np.int64(columns[taps - 1, crop - 1])
-        span = line[first : last + 1]
         for channel in range(channels):
-            vignette = out[cell, channel]
-            for y in range(crop):
-                target = vignette[y]
-                if taps == 1 and len(span) == crop:
-                    source = planes[channel, rows[0, y], first : last + 1]
-                    for x in range(crop):
-                        target[x] = source[x]
-                    continue
-                span[:] = 0
-                target[:] = 0
-                for tap in range(taps):
-                    source = planes[channel, rows[tap, y], first : last + 1]
-                    weight = row_weights[tap, y]
-                    for x in range(len(span)):
-                        span[x] += weight * np.float32(source[x])
-                for tap in range(taps):
-                    for x in range(crop):
-                        target[x] += column_weights[tap, x] * line[columns[tap, x]]
+            plane, vignette = planes[channel], out[cell, channel]
+            if taps == 1 and last - first + 1 == crop:
+                _copy_rows(plane, rows[0], first, vignette)
+            else:
+                _filter(plane, rows, row_weights, columns, column_weights, lines, vignette)
             if right - left < crop or bottom - top < crop:
                 background = _background(vignette)
                 vignette[:top] = background
                 vignette[bottom:] = background
                 vignette[:, :left] = background
                 vignette[:, right:] = background
+
+
+@kernel
+def _copy_rows(plane: np.ndarray, rows: np.ndarray, first: int, vignette: np.ndarray) -> None:
+    for y in range(len(vignette)):
+        row = rows[y]
+        for x in range(len(vignette)):
+            vignette[y, x] = plane[row, np.uint64(first + x)]
+
+
+@kernel
+def _filter(
+    plane: np.ndarray,
+    rows: np.ndarray,
+    row_weights: np.ndarray,
+    columns: np.ndarray,
+    column_weights: np.ndarray,
+    lines: np.ndarray,
+    vignette: np.ndarray,
+) -> None:
+    """Filter down into `lines`, then across. Unsigned indices spare a test for each pixel."""
+    taps, crop = rows.shape
+    first = np.uint64(columns[0, 0])
+    count = np.uint64(columns[taps - 1, crop - 1]) - first + np.uint64(1)
+    for y in range(crop):
+        row, weight = rows[0, y], row_weights[0, y]
+        for at in range(count):
+            lines[y, at] = weight * np.float32(plane[row, first + at])
+        for tap in range(1, taps):
+            row, weight = rows[tap, y], row_weights[tap, y]
+            for at in range(count):
+                lines[y, at] += weight * np.float32(plane[row, first + at])
+    # Column by column, so that its taps stay in registers. An enlargement has only two.
+    second = min(1, taps - 1)
+    for x in range(crop):
+        left, right = columns[0, x] - first, columns[second, x] - first
+        weight, other = column_weights[0, x], column_weights[second, x] * np.float32(second)
+        for y in range(crop):
+            vignette[y, x] = weight * lines[y, left] + other * lines[y, right]
+        for tap in range(2, taps):
+            at, weight = columns[tap, x] - first, column_weights[tap, x]
+            for y in range(crop):
+                vignette[y, x] += weight * lines[y, at]
 
 
 @kernel

@@ -28,10 +28,10 @@ from cellcue_trainer.settings import Variation
 # Filters that all tiles share, then two dense layers.
 LAYERS = (Layer(1, 1, 0, 16), Layer(TILES_A_SIDE, 1, 0, 64), Layer(1, 1, 0, 32))
 # Whatever the budget, the first stage settles no more than this share of the rare cells.
-MOST_LOST = 0.02
+MOST_LOST = 0.01
 _COPIES_A_CELL, _FEWEST_COPIES, _MOST_COPIES = 20, 4096, 80_000
-_COPIES_AT_ONCE, _BATCH_SIZE, _PASSES = 512, 256, 16
-_RATE, _FINISHING_RATE = 0.5, 0.15
+_COPIES_AT_ONCE, _BATCH_SIZE, _PASSES = 512, 256, 24
+_RATE, _FINISHING_RATE = 0.3, 0.1
 _COMMON_SHARE_OF_COPIES = 0.5
 _LEAST_CERTAINTY = 0.5
 # The first stage must also imitate the classifier on cells that are unlike the labelled ones.
