@@ -12,7 +12,7 @@ app = typer.Typer()
 def anaphase(
     mitocheck: Annotated[Path, typer.Argument(help="Mitocheck's crops, a folder a class.")],
     out: Annotated[Path, typer.Option(metavar="B", help="The bundle to write.")],
-    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Of 64 scenes each.")] = 60_000,
+    steps: Annotated[int, typer.Option(min=1, metavar="N", help="Of 64 scenes each.")] = 50_000,
     seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
 ) -> None:
     """Train the shipped detector of anaphase onset anew, on synthetic scenes."""

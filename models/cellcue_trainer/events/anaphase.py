@@ -30,7 +30,7 @@ LAYERS = (
 )
 _BATCH_SIZE = 64
 _BATCHES_A_DRAW = 48
-_RATE = 0.3
+_RATE = 0.22
 
 
 def synthetic_batches(

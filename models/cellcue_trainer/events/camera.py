@@ -38,13 +38,13 @@ class Camera:
         dice = Dice(self._random, len(poses))
         light = np.zeros((len(poses), FRAME_COUNT, PATCH_PX, PATCH_PX), np.float32)
         _draw(poses, self._shapes.weights, light)
-        light = self._through_optics(light, dice)
+        light = self._through_optics(light, cultures.gap < 1, dice)
         light += self._background(dice)
         light *= _each(dice.factor(dice.log_between(0.01, 0.25), FRAME_COUNT))
-        noise = _each(dice.log_between(0.004, np.where(cultures.embryonic, 0.18, 0.09)))
+        noise = _each(dice.log_between(0.004, np.where(cultures.embryonic, 0.18, 0.1)))
         shot = np.sqrt(1 + _each(dice.between(0, 3)) * abs(light))
         light += noise * shot * self._pattern(dice, 0, 3, FRAME_COUNT)
-        ceiling = np.where(dice.chance(0.15), dice.log_between(0.9, 3.5), np.inf)
+        ceiling = np.where(dice.chance(0.2), dice.log_between(1.2, 4), np.inf)
         floor = np.where(dice.chance(0.08), dice.between(0, 0.2), -np.inf)
         np.clip(light, _each(floor), _each(ceiling), out=light)
         self._cut_edges(light, dice)
@@ -56,12 +56,12 @@ class Camera:
         normalise_patches(patches)
         return patches
 
-    def _through_optics(self, light: np.ndarray, dice: Dice) -> np.ndarray:
+    def _through_optics(self, light: np.ndarray, fast: np.ndarray, dice: Dice) -> np.ndarray:
         blur_px = dice.log_between(0.4, 1.25) * dice.factor(
             dice.log_between(0.01, 0.2), FRAME_COUNT
         )
         # Now and then, one frame is out of focus.
-        lapse = dice.chance(0.07) & (dice.normal(FRAME_COUNT) > 0.3)
+        lapse = dice.chance(np.where(fast, 0.14, 0.05)) & (dice.normal(FRAME_COUNT) > 0.3)
         light = _blurred(light, np.hypot(blur_px, lapse * dice.log_between(0.5, 2.5)))
         halo = _each(dice.log_between(0.1, 1.5) * dice.chance(0.6))
         return (light + halo * _blurred(light, dice.log_between(2, 7))) / (1 + halo / 2)

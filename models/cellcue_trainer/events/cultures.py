@@ -80,8 +80,10 @@ def random_cultures(dice: Dice) -> Cultures:
     )
     embryonic = dice.chance(np.where(gap_s < 100, 0.45, 0))
     # The estimate of the diameter is often a third off, either way.
-    diameter_px = PATCH_DIAMETER_PX * dice.factor(0.2).clip(0.6, 1.55)
+    diameter_px = PATCH_DIAMETER_PX * dice.factor(0.21).clip(0.56, 1.55)
     crawl = (dice.log_between(0.025, 0.35) * np.sqrt(gap_s / 900)).clip(0.008, 0.3)
+    # Now and then cells are swept along far faster than they can crawl.
+    crawl = np.where(dice.chance(0.08), dice.log_between(0.05, 0.4), crawl)
     flow = dice.log_between(0.015, 0.13)
     return Cultures(
         diameter_px=diameter_px,

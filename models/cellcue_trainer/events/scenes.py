@@ -25,7 +25,7 @@ class Story(IntEnum):
 
 
 # How often the cell in the middle, and any other, has each story.
-_SUBJECT_SHARES = (0.13, 0.27, 0.34, 0.16, 0.06, 0.04)
+_SUBJECT_SHARES = (0.11, 0.24, 0.35, 0.21, 0.055, 0.035)
 _BYSTANDER_SHARES = (0.8, 0.07, 0.03, 0.06, 0.02, 0.02)
 
 
@@ -45,12 +45,12 @@ def random_scenes(
     story = random.choice(len(Story), (count, _MOST_CELLS), p=_BYSTANDER_SHARES)
     story[:, 0] = random.choice(len(Story), count, p=_SUBJECT_SHARES)
     # A close neighbour, which may be in step with the subject: the look-alike of a division.
-    paired = dice.chance(np.where(story[:, :1] == Story.ONSET, 0.2, 0.35)) & ~cultures.embryonic
+    paired = dice.chance(np.where(story[:, :1] == Story.ONSET, 0.25, 0.3)) & ~cultures.embryonic
     in_step = np.where(cultures.embryonic, dice.chance(0.85), dice.chance(0.02))
-    story[:, 1:2] = np.where(paired & dice.chance(0.5), story[:, :1] % Story.ONSET, story[:, 1:2])
+    story[:, 1:2] = np.where(paired & dice.chance(0.3), story[:, :1] % Story.ONSET, story[:, 1:2])
     story = np.where(in_step, story[:, :1], story)
     room = (PATCH_PX + cultures.diameter_px) ** 2 / cultures.diameter_px**2
-    crowding = np.where(in_step, dice.between(0.15, 0.75), dice.between(0, 1) ** 1.5 * 0.75)
+    crowding = np.where(in_step, dice.between(0.15, 0.75), dice.between(0, 1) ** 1.5 * 0.7)
     present = np.arange(_MOST_CELLS) < 1 + paired + np.floor(crowding * room)
 
     ages = _ages(story, in_step, cultures, random)
@@ -70,6 +70,10 @@ def random_scenes(
         scene, cell = np.nonzero(present & (story == kind))
         poses[scene, cell] = tell(cultures[scene], Dice(random, len(scene)), shapes)
 
+    # The camera's noise is set against the subject, or a dim one would be beyond telling.
+    subject_light = poses["light"][:, 0, :, :GLOW].sum(axis=2).max(axis=1, keepdims=True)
+    exposure = stories.typical_light(cultures.diameter_px) / (subject_light + 1e-9)
+    poses["light"] *= exposure.clip(0.3, 6)[..., None, None]
     # Noise and haze alone.
     poses["light"][dice.chance(0.02)[:, 0]] = 0
     separations[poses["light"][..., FIRST] == 0] = 0
@@ -84,7 +88,7 @@ def _ages(
     gap, (share, which) = cultures.gap, random.random((2, *story.shape))
     onset = share * np.where(which < 0.7, gap + 0.25, np.minimum(gap + 0.5, 1.2))
     before = -share * np.where(which < 0.6, 3 + gap / 2, 14)
-    after = gap + 0.5 + share * np.where(which < 0.55, gap + 0.5, 3 * gap + 5)
+    after = gap + 0.5 + share * np.where(which < 0.6, gap + 0.5, 3 * gap + 5)
     ages = np.select([story == Story.BEFORE, story == Story.ONSET], [before, onset], after)
     lag = random.normal(0, 1, story.shape) * random.uniform(0.1, 0.7, gap.shape)
     return np.where(in_step, ages[:, :1] + lag * (np.arange(_MOST_CELLS) > 0), ages)
@@ -104,9 +108,9 @@ def _arrange(
     offers = dice.random.uniform(-0.6, 0.6, (dice.count, _MOST_CELLS, 8, 2)).view(complex)[..., 0]
     homes += _spread(PATCH_PX * offers, np.where(in_step[:, 0], 8, 2))[..., None]
     # The pair starts as one blob, or nearly, and drifts apart or together.
-    last_px = diameter_px * dice.between(0.45, 1.6)
+    last_px = diameter_px * dice.between(0.55, 1.6)
     step_px = np.minimum(cultures.step_px * dice.between(-1, 4), 0.75 * last_px)
-    apart_px = np.maximum(last_px - step_px * [1.5, 1, 0], 0.3 * diameter_px) * dice.direction()
+    apart_px = np.maximum(last_px - step_px * [1.5, 1, 0], 0.42 * diameter_px) * dice.direction()
     homes[:, 1] = np.where(paired, apart_px, homes[:, 1])
     poses["place"] += homes[..., None]
     overlapping = floating.copy()

@@ -24,6 +24,11 @@ _SIGMA_OF_DIAMETER = 0.24
 _FRAMES_AGO = np.arange(FRAME_COUNT)[::-1]
 
 
+def typical_light(diameter_px: np.ndarray) -> np.ndarray:
+    """That of a nucleus whose pixels are about 1."""
+    return 4 * np.pi * (_SIGMA_OF_DIAMETER * diameter_px) ** 2
+
+
 def _ramp(value: np.ndarray, start: np.ndarray | float, stop: np.ndarray | float) -> np.ndarray:
     return np.clip((value - start) / (stop - start), 0, 1)
 
@@ -53,7 +58,7 @@ def resting(culture: Cultures, dice: Dice, shapes: Shapes) -> np.ndarray:
     body["place"] = dice.wander(culture.step_px * dice.log_between(0.5, 1.7))
     body["angle"] = dice.between(0, 2 * np.pi) + dice.walk(3 * culture.wobble)
     body["long_px"], body["short_px"] = sigma_px * swell * stretch, sigma_px * swell / stretch
-    body["light"] = 4 * np.pi * sigma_px**2 * dice.factor(culture.light_spread)
+    body["light"] = typical_light(culture.diameter_px * size) * dice.factor(culture.light_spread)
     body["light"] *= dice.factor(culture.wobble / 2, FRAME_COUNT)
     body["shape"], body["next"] = (_shape(Kind.NUCLEUS, culture, dice, shapes) for _ in range(2))
     body["fade"] = np.minimum(2 * culture.wobble * abs(dice.normal(FRAME_COUNT)), 1)
@@ -128,7 +133,7 @@ def _condense(
     body["angle"] += condensed * dice.walk(turning)
     # Rounding up pulls a cell towards its middle, and leaves it free to roll.
     body["place"] += condensed * dice.wander(culture.step_px * dice.between(0.3, 1.3))
-    dimming = np.where(culture.embryonic, dice.between(0.45, 1.1), dice.between(0.6, 1.25))
+    dimming = np.where(culture.embryonic, dice.between(0.45, 1.1), dice.between(0.65, 1.5))
     body["light"] *= _blend(np.ones(1), dimming, condensed)
 
     rosette, plate = (_changing_shape(k, culture, dice, shapes) for k in (Kind.ROSETTE, Kind.PLATE))
@@ -163,7 +168,14 @@ def _part(
     apart_px = separation * sigma_px / _SIGMA_OF_DIAMETER
     apart_px *= 1 - settled * dice.between(0, 0.45) * dice.chance(0.5)
     # A spindle that points out of the image plane shows them closer together.
-    apart_px *= np.where(dice.chance(0.2 * (culture.gap > 1)), dice.between(0.65, 1), 1)
+    apart_px *= np.where(dice.chance(0.3 * (culture.gap > 1)), dice.between(0.62, 1), 1)
+    # Until they have spread, the pair can roll over, so that one hides the other for a while.
+    rolled = dice.chance(0.3 * (culture.gap > 1)) & parted[:, :1] & (_FRAMES_AGO == 1)
+    apart_px *= np.where(rolled, dice.between(0.15, 0.7), 1)
+    # A cleaving cell lurches.
+    plate["place"] += (
+        parted * (culture.gap > 1) * sigma_px * dice.log_between(0.1, 2.2) * dice.direction()
+    )
     spindle = 1j * np.exp(1j * plate["angle"])
 
     # Long arms trail behind, so that a sister is longest along the spindle.
@@ -205,6 +217,12 @@ def _part(
     piece["light"] = plate["light"] * dice.log_between(0.02, 0.2) * dice.chance(0.12)
     piece["light"] *= (plate["short_px"] < 0.8 * sigma_px) * (1 - regrown)
     piece["shape"] = piece["next"] = poses["shape"][..., GLOW]
+    # A third pole takes its share of the chromatin aside.
+    tripolar = parted & dice.chance(0.04 * (culture.gap > 1))
+    body["place"] = plate["place"] + 1j * spindle * apart_px * dice.between(0.5, 0.9)
+    body["light"] *= dice.between(0.4, 1)
+    poses[..., PIECE] = np.where(tripolar, body, piece)
+    poses["light"] *= np.where(tripolar, 0.75, 1)[..., None]
     return separation, regrown
 
 
@@ -213,7 +231,7 @@ def dying(culture: Cultures, dice: Dice, shapes: Shapes) -> np.ndarray:
     poses = resting(culture, dice, shapes)
     whole = poses[..., FIRST].copy()
     sigma_px = np.sqrt(whole["long_px"] * whole["short_px"])
-    pace = np.minimum(culture.gap, 1.5)
+    pace = np.where(dice.chance(0.3), 1.5, np.minimum(culture.gap, 1.5))
     dead = _ramp(dice.between(0.3, 4) - _FRAMES_AGO * pace, 0, 1)
     scatter = _ramp(dice.between(-1, 3) - _FRAMES_AGO * pace * dice.between(0, 1), 0, 1) * dead
     shares = np.array([dice.between(0.6, 1), dice.between(0, 0.3), dice.between(0, 0.25)])
