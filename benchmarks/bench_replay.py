@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.figures import Figure, median_seconds
+from benchmarks.movies import HELA_INTERVAL_S
 from benchmarks.replaying import (
-    HELA_INTERVAL_S,
     command_seconds,
     hela_folder,
     linked_hela,

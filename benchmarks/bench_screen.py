@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.figures import Figure
-from benchmarks.replaying import HELA_INTERVAL_S, command_seconds, linked_hela
+from benchmarks.movies import HELA_INTERVAL_S
+from benchmarks.replaying import command_seconds, linked_hela
 
 _WELLS = 16
 _FRAMES = 92

@@ -1,16 +1,22 @@
 """The real frames that several benchmarks share."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import tifffile
 
 from benchmarks.figures import data_folder
+from cellcue.bundle import load_bundle
+from cellcue.config import PipelineSettings
 from cellcue.core.frame import Frame
+from cellcue.core.results import FrameResult, Trigger
+from cellcue.pipeline import Pipeline
 
 HELA_INTERVAL_S = 1800.0
 DENSE = range(80, 92)
 _LEAD_IN = 2
+_shipped_bundle = functools.cache(load_bundle)
 
 
 def planes_of(folder: str) -> list[np.ndarray]:
@@ -26,3 +32,17 @@ def dense_frames(passes: int) -> Iterator[tuple[Frame, bool]]:
     for run in range(passes):
         for seq in range(DENSE.start - _LEAD_IN, DENSE.stop):
             yield Frame("hela", seq, seq * HELA_INTERVAL_S, planes[seq], str(run)), seq in DENSE
+
+
+def results_of(
+    planes: Iterable[np.ndarray], interval_s: float, settings: PipelineSettings | None = None
+) -> list[FrameResult]:
+    pipeline = Pipeline(_shipped_bundle(), settings)
+    frames = (Frame("", seq, float(seq * interval_s), plane) for seq, plane in enumerate(planes))
+    return [pipeline.process(frame) for frame in frames]
+
+
+def triggers_of(
+    planes: Iterable[np.ndarray], interval_s: float, settings: PipelineSettings | None = None
+) -> list[Trigger]:
+    return [t for result in results_of(planes, interval_s, settings) for t in result.triggers]

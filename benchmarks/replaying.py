@@ -10,8 +10,6 @@ from pathlib import Path
 from benchmarks.figures import data_folder
 from cellcue.cli.replay import app
 
-HELA_INTERVAL_S = 1800
-
 
 def hela_folder() -> Path:
     return data_folder().absolute() / "movies/hela/02"
