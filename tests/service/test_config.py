@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from cellcue.cli.daemon import serve
+from cellcue.client.controller import check_controller
 from cellcue.errors import CellcueError
 from cellcue.service.config import ServeConfig, load_config
-from cellcue.service.controller import check_controller
 
 
 def load(folder, text, **options):

@@ -65,9 +65,11 @@ class StageCalibration(Settings):
         height, width = frame.pixels.shape[-2:]
         right, down = scale * (x_px - (width - 1) / 2), scale * (y_px - (height - 1) / 2)
         (xx, xy), (yx, yy) = self.um_per_px
+        # A followed cell's frames are taken through the follow-up's optics already.
+        offset_um = (0.0, 0.0) if frame.follow else self.offset_um
         return (
-            float(frame.stage_um[0] + xx * right + xy * down + self.offset_um[0]),
-            float(frame.stage_um[1] + yx * right + yy * down + self.offset_um[1]),
+            float(frame.stage_um[0] + xx * right + xy * down + offset_um[0]),
+            float(frame.stage_um[1] + yx * right + yy * down + offset_um[1]),
         )
 
     def within_travel(self, x_um: float, y_um: float) -> bool:

@@ -3,8 +3,9 @@
 import collections
 import math
 import time
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import msgpack
 import zmq
@@ -13,26 +14,61 @@ from zmq.utils.monitor import recv_monitor_message
 from cellcue.core import endpoints
 from cellcue.core.frame import Frame
 from cellcue.core.keys import use_client_keys
-from cellcue.core.wire import encode_frame
+from cellcue.core.wire import PulseRequest, encode_frame
 from cellcue.errors import CellcueError
 
-__all__ = ["Client", "Frame", "NoAnswer"]
+__all__ = ["Client", "Frame", "NoAnswer", "Pulsed"]
 
 _UNSENT_FRAMES = 4
 _UNREAD_RESULTS = 1000
 _FLUSH_ON_CLOSE_MS = 1000
 _CATCH_UP_S = 1.0
+# For a controller's answer to a pulse that left just before its deadline.
+_PULSE_ANSWER_S = 3.0
 
 
 class NoAnswer(CellcueError):
     """The daemon is not there, or went away before it answered."""
 
 
+class Pulsed(NamedTuple):
+    """The link's `outcome` for a pulse that was asked for, its cause, and the pulse's length."""
+
+    outcome: str
+    detail: str = ""
+    pulse_ms: float = 0.0
+
+    @classmethod
+    def of(cls, reply: dict[str, Any]) -> Self:
+        return cls(reply["outcome"], reply["detail"], reply["pulse_ms"])
+
+
+class Connection(Protocol):
+    """What an experiment needs of a `Client`."""
+
+    @property
+    def connected(self) -> bool: ...
+
+    def wait_until_ready(self) -> None: ...
+
+    def send(self, frame: Frame, timeout_s: float) -> bool: ...
+
+    def receive(self, timeout_s: float) -> dict[str, Any] | None: ...
+
+    def pulse(self, trigger_id: int) -> Pulsed: ...
+
+
 class Client:
     """A connection that outlives restarts of the daemon. Use it from one thread at a time.
 
-    `keys` is a folder of keys from `cellcue keygen`. Nothing is queued while the daemon is down,
-    so it never wakes up to old frames.
+    `frames` and `results` are the daemon's addresses, and `keys` is a folder of keys from
+    `cellcue keygen`. Nothing is queued while the daemon is down, so it never wakes to old frames.
+
+    >>> import numpy as np
+    >>> from cellcue.demo.daemon_process import DaemonProcess
+    >>> with DaemonProcess() as daemon, Client(daemon.frames, daemon.results) as client:
+    ...     client.process(Frame("A1", 0, 0.0, np.zeros((64, 64), np.uint16)))["status"]
+    'ok'
     """
 
     def __init__(
@@ -92,16 +128,7 @@ class Client:
 
     def send(self, frame: Frame, timeout_s: float = 1.0) -> bool:
         """Send a copy of `frame`. False: the daemon was down or stalled, and it was not sent."""
-        deadline_s = time.monotonic() + timeout_s
-        if not self._await_connection(deadline_s):
-            return False
-        self._frames.sndtimeo = _milliseconds_until(deadline_s)
-        try:
-            # Copied, because a camera driver may fill the same buffer with the next frame.
-            self._frames.send_multipart(encode_frame(frame), copy=True)
-        except zmq.Again:
-            return False
-        return True
+        return self._send(encode_frame(frame), time.monotonic() + timeout_s)
 
     def receive(self, timeout_s: float = 0.0) -> dict[str, Any] | None:
         """The next result, for any sender's frame, or None if none comes within `timeout_s`."""
@@ -131,6 +158,43 @@ class Client:
             f"Frame {frame.seq} of {frame.position!r} got no result: the daemon stopped or is "
             "stalled. See its log."
         )
+
+    def pulse(self, trigger_id: int, timeout_s: float = 5.0) -> Pulsed:
+        """Pulse for a trigger of a frame with `pulse_on_request`: once, and within `timeout_s`.
+
+        When this returns the pulse has begun or never will, however late the request arrives.
+        """
+        deadline_s = time.monotonic() + timeout_s
+        self._catch_up()
+        offer = self._ask(PulseRequest(trigger_id), deadline_s)
+        if offer is None or offer["outcome"] != "offered":
+            return Pulsed.of(offer) if offer else Pulsed("expired", "the daemon did not answer")
+        # The daemon's clock has moved on since it was read, so its deadline is not after ours.
+        request = PulseRequest(trigger_id, offer["clock_s"] + deadline_s - time.monotonic())
+        reply = self._ask(request, deadline_s + _PULSE_ANSWER_S)
+        silence = Pulsed("unknown", "the daemon stopped answering", offer["pulse_ms"])
+        return Pulsed.of(reply) if reply else silence
+
+    def _ask(self, request: PulseRequest, deadline_s: float) -> dict[str, Any] | None:
+        sent = self._send([request.encode()], deadline_s)
+        while sent and self._results.poll(_milliseconds_until(deadline_s)):
+            reply = msgpack.unpackb(packed := self._results.recv())
+            if (reply["status"], reply.get("id")) != ("pulse", request.pulse):
+                self._unread.append(packed)
+            elif request.deadline_s is None or reply["outcome"] != "offered":
+                return reply
+        return None
+
+    def _send(self, parts: Sequence[Any], deadline_s: float) -> bool:
+        if not self._await_connection(deadline_s):
+            return False
+        self._frames.sndtimeo = _milliseconds_until(deadline_s)
+        try:
+            # Copied, because a camera driver may fill the same buffer with the next frame.
+            self._frames.send_multipart(parts, copy=True)
+        except zmq.Again:
+            return False
+        return True
 
     def _open(self, kind: int, endpoint: str, **options: Any) -> zmq.Socket:
         endpoint = endpoints.parse_endpoint(endpoint)

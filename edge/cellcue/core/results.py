@@ -75,10 +75,24 @@ class Event(NamedTuple):
     daughters: tuple[int, int] | None = None
 
 
+class Sighting(NamedTuple):
+    """Where a followed cell is, in the units of a trigger."""
+
+    x_px: float
+    y_px: float
+    x_um: float | None
+    y_um: float | None
+    z_um: float | None
+
+    def fields(self) -> dict[str, float]:
+        return {name: round(v, 3) for name, v in self._asdict().items() if v is not None}
+
+
 @dataclass(frozen=True)
 class Trigger:
     """A rule's decision. `x_um` and `y_um` are None without a calibration.
 
+    `z_um` is where the cell is sharpest, if the frame gave heights.
     `held_back` is None for a trigger that fires, and otherwise the reason why it does not.
     """
 
@@ -94,10 +108,11 @@ class Trigger:
     x_um: float | None = None
     y_um: float | None = None
     held_back: str | None = None
+    z_um: float | None = None
 
     def fields(self, trigger_id: int) -> dict[str, Any]:
         """The public fields, under the id that the daemon or the replay gives it."""
-        known = {name: getattr(self, name) for name in TRIGGER_COLUMNS[1:]}
+        known = {name: getattr(self, name) for name in (*TRIGGER_COLUMNS[1:], "z_um")}
         return {"id": trigger_id} | {name: v for name, v in known.items() if v is not None}
 
 
@@ -124,6 +139,7 @@ class FrameResult:
     shift_px: tuple[float, float] = (0.0, 0.0)
     events: tuple[Event, ...] = ()
     flaw: str | None = None
+    followed: Sighting | None = None
 
     def cell_columns(self) -> dict[str, list[Any]]:
         """The rows of `cells.csv` for this frame, as a map of lists of plain Python values.

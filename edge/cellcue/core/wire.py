@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgpack
 import numpy as np
@@ -62,6 +62,32 @@ class BadMessage(CellcueError):
         position, seq = (header.get("position"), header.get("seq")) if header else (None, None)
         self.position = position if isinstance(position, str) else None
         self.seq = seq if type(seq) is int else None
+
+
+class PulseRequest(NamedTuple):
+    """A one-part message that asks for the pulse of the trigger whose id is `pulse`.
+
+    `deadline_s` is on the daemon's clock. Without one, it only asks what that clock reads.
+    """
+
+    pulse: int
+    deadline_s: float | None = None
+
+    def encode(self) -> bytes:
+        return msgpack.packb({"v": WIRE_VERSION, **self._asdict()})
+
+    @classmethod
+    def decode(cls, parts: Sequence[Any]) -> "PulseRequest | None":
+        """None for a message of another kind."""
+        if len(parts) != 1 or "pulse" not in (values := _unpack_header(parts[0])):
+            return None
+        pulse, deadline_s = values["pulse"], values.get("deadline_s")
+        is_time = isinstance(deadline_s, int | float) and math.isfinite(deadline_s)
+        if values.get("v") != WIRE_VERSION or type(pulse) is not int:
+            raise BadMessage(f"a request needs v = {WIRE_VERSION}, and a trigger's id as pulse")
+        if deadline_s is not None and not is_time:
+            raise BadMessage("deadline_s must be a number")
+        return cls(pulse, deadline_s)
 
 
 def frame_header(frame: Frame) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """`cellcue demo --micro-manager`: calibrate, survey and follow up, on a simulated microscope."""
 
+import contextlib
 import statistics
+import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,8 +14,10 @@ from cellcue.client.micromanager import Experiment, take_calibration_frames  # i
 
 from useq import MDAEvent, MDASequence
 
+from cellcue.client.sender import Connection
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.demo.micromanager_devices import SimulatedMicroscope
+from cellcue.io.toml import read_toml
 from cellcue.replay.calibrating import fit_recording
 from cellcue.sim import Specimen
 
@@ -71,9 +75,9 @@ def run_closed_loop(
             )
 
     with tempfile.TemporaryDirectory(prefix="cellcue-") as scratch:
-        config = _calibrate(microscope, Path(scratch), say)
-        say("Starting the daemon. Its first start compiles the kernels, which takes a while.\n")
-        with DaemonProcess("--config", config) as daemon, daemon.client() as client:
+        config = calibrate(microscope, Path(scratch), say)
+        say("Starting the pipeline. Its first start compiles the kernels, which takes a while.\n")
+        with _connection(config) as client:
             microscope.clock.restart()
             experiment = Experiment(
                 microscope.core,
@@ -112,11 +116,26 @@ def _survey(specimen: Specimen, time_points: int) -> MDASequence:
     )
 
 
-def _calibrate(microscope: SimulatedMicroscope, folder: Path, say: Callable[[str], object]) -> Path:
+@contextlib.contextmanager
+def _connection(config: Path) -> Iterator[Connection]:
+    if sys.platform == "win32":  # The daemon does not run there.
+        from cellcue.client.local import LocalClient
+
+        with LocalClient(**read_toml(config)) as local:
+            yield local
+    else:
+        with DaemonProcess("--config", config) as daemon, daemon.client() as client:
+            yield client
+
+
+def calibrate(
+    microscope: SimulatedMicroscope, folder: Path, say: Callable[[str], object], rules: str = ""
+) -> Path:
+    """Write a configuration with `rules` and a calibration that is fitted to frames alone."""
     step_um = min(_FIELD_PX) * microscope.specimen.pixel_size_um / 4
     take_calibration_frames(microscope.core, folder / "frames", step_um)
     fit = fit_recording(folder / "frames")
     say(f"Calibrating the stage of a simulated pymmcore-plus microscope.\n{fit.report()}")
     config = folder / "cellcue.toml"
-    config.write_text(fit.toml(), encoding="utf-8")
+    config.write_text(rules + fit.toml(), encoding="utf-8")
     return config

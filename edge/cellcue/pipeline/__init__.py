@@ -93,6 +93,8 @@ class Pipeline:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
             )
+        if frame.follow:
+            step, events = position.follower.identify(frame, step, events)
         triggers = position.rules.fire(
             self.rules, step, events, frame, settings.calibration, hold, gate
         )
@@ -107,6 +109,7 @@ class Pipeline:
             diameter_px=position.diameter.diameter_px,
             shift_px=step.shift_px,
             events=tuple(events),
+            followed=position.follower.sighting(frame, settings.calibration),
         )
 
     def warm_up(self) -> None:

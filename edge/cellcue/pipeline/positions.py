@@ -11,6 +11,7 @@ from cellcue.core.frame import Frame
 from cellcue.core.results import Status
 from cellcue.core.sequence import order, repeat_reason
 from cellcue.events.roster import Roster
+from cellcue.pipeline.following import Follower
 from cellcue.rules.firing import PositionRules
 from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
 from cellcue.tracking.tracker import Tracker
@@ -39,6 +40,7 @@ class Position:
     shape: tuple[int, ...]
     rules: PositionRules
     tracker: Tracker = field(default_factory=Tracker)
+    follower: Follower = field(default_factory=Follower)
     detectors: Roster = field(default_factory=Roster)
     diameter: AutoDiameter = field(default_factory=AutoDiameter)
 
@@ -65,6 +67,7 @@ class _Run:
     successors: int = 0
     history: RunHistory = field(default_factory=RunHistory)
     series: dict[str, _Series] = field(default_factory=dict)
+    followed: set[str] = field(default_factory=set)
 
 
 class Positions:
@@ -97,6 +100,7 @@ class Positions:
         if known and known is not series:
             self._release(known)
         self._note_heard(frame.run, run)
+        self._note_followed(frame, run)
         return position
 
     def _run_of(self, frame: Frame) -> _Run:
@@ -156,6 +160,15 @@ class Positions:
                 for series in earlier.series.values():
                     self._release(series)
 
+    def _note_followed(self, frame: Frame, run: _Run) -> None:
+        """Forget the follows that are over: a long run has thousands."""
+        if frame.follow:
+            run.followed.add(frame.position)
+        if frame.following is not None:
+            over = run.followed - {frame.position, *frame.following}
+            run.followed -= over
+            self._forget(run, [run.series[name] for name in over if name in run.series])
+
     def _release(self, series: _Series) -> None:
         """Free the tracks. The numbers and counts stay, so a repeat or a cap is still known."""
         if series.position is not None:
@@ -172,8 +185,10 @@ class Positions:
 
 def _check_pixels(frame: Frame, channel_count: int) -> None:
     pixels = frame.pixels
-    if pixels.ndim not in (2, 3) or not pixels.size or pixels.dtype.kind not in "uif":
+    if pixels.ndim not in (2, 3, 4) or not pixels.size or pixels.dtype.kind not in "uif":
         raise Refusal("rejected", f"{pixels.dtype} pixels of shape {pixels.shape} are no image")
+    if fault := frame.axes_fault:
+        raise Refusal("rejected", fault)
     if max(pixels.shape) > limits.MAX_FRAME_SIDE_PX:
         raise Refusal("rejected", f"a side is longer than {limits.MAX_FRAME_SIDE_PX} px")
     if len(frame.planes) < channel_count:

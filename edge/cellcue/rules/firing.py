@@ -13,6 +13,7 @@ from cellcue.rules.repeats import FrameTimes, Repeats
 from cellcue.rules.schema import Rule
 from cellcue.rules.watching import Candidate, Watcher
 from cellcue.tracking.tracker import Step
+from cellcue.vision.focus import sharpest_z_um
 
 # Has the last word on a trigger that no limit stops: a reason to hold it back, or None to fire it.
 Gate = Callable[[Trigger], str | None]
@@ -54,9 +55,11 @@ class PositionRules:
             candidates = watcher.candidates(rule, step, events, frame.time_s)
             fired_in_frame = 0
             for candidate in sorted(candidates, key=lambda candidate: -candidate.confidence):
+                if not _applies(rule, candidate, frame):
+                    continue
                 if not repeats.is_news(candidate, rule.min_confidence):
                     continue
-                trigger = _trigger(rule, candidate, frame, calibration)
+                trigger = _trigger(rule, candidate, frame, calibration, step.diameter_px)
                 if reason := (
                     _unfit(rule, candidate, trigger, frame, calibration)
                     or hold
@@ -101,15 +104,29 @@ class PositionRules:
         here.count, here.last_s = here.count + 1, trigger.time_s
 
 
+def _applies(rule: Rule, candidate: Candidate, frame: Frame) -> bool:
+    """A bystander is passed over without a trace, as it may be followed itself."""
+    is_bystander = frame.follow is not None and candidate.track != frame.follow.track
+    return not is_bystander and (frame.rules is None or rule.name in frame.rules)
+
+
 def _trigger(
-    rule: Rule, candidate: Candidate, frame: Frame, calibration: StageCalibration | None
+    rule: Rule,
+    candidate: Candidate,
+    frame: Frame,
+    calibration: StageCalibration | None,
+    diameter_px: float,
 ) -> Trigger:
     track, x_px, y_px, confidence, evidence, _ = candidate
     stage_um = calibration and calibration.to_stage_um(x_px, y_px, frame)
+    z_um = (
+        sharpest_z_um(frame.stack[0], frame.z_um, x_px, y_px, diameter_px) if frame.z_um else None
+    )
     return Trigger(
         *(rule.name, frame.position, frame.seq, frame.time_s, track),
         *(round(x_px, 2), round(y_px, 2), round(confidence, 4), evidence),
         *((round(stage_um[0], 3), round(stage_um[1], 3)) if stage_um else (None, None)),
+        z_um=z_um and round(z_um, 3),
     )
 
 

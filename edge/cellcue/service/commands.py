@@ -104,6 +104,7 @@ class Commands:
             "rules": loop.setup.rule_names,
             "diameter_px": round(statistics.median(diameters_px), 1) if diameters_px else None,
             "positions": len(loop.diameters_px),
+            "followed": loop.followed.describe(),
             "waiting": len(loop.queue),
             **loop.publisher.tally(),
             "triggers": loop.journalling.tally(),

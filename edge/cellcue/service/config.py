@@ -8,6 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
+from cellcue.client.controller import LiveSettings
 from cellcue.config import PipelineSettings
 from cellcue.core import endpoints
 from cellcue.errors import CellcueError
@@ -26,11 +27,8 @@ def default_state_dir() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "cellcue"
 
 
-class ServeConfig(PipelineSettings):
-    """See docs/daemon.md. `bundle` is a path or the name of a shipped bundle."""
-
-    bundle: str | None = None
-    threads: int | None = Field(default=None, ge=1)
+class ServeConfig(LiveSettings):
+    """See docs/daemon.md."""
 
     frames: Endpoint = endpoints.DEFAULT_FRAMES
     results: Endpoint = endpoints.DEFAULT_RESULTS
@@ -38,12 +36,6 @@ class ServeConfig(PipelineSettings):
     keys: Path | None = None
     allow: tuple[str, ...] = ()
 
-    serial: str | None = Field(default=None, min_length=1)
-    dialect: str = "native"
-    baud: int | None = Field(default=None, ge=1)
-    template: str | None = None
-    reset_wait_s: float = Field(default=0.0, ge=0)
-    dry_run: bool = False
     disarmed: bool = False
 
     state_dir: Path = Field(default_factory=default_state_dir)

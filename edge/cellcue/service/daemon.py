@@ -1,6 +1,7 @@
 """`cellcue serve`: putting the daemon's parts together, and taking them apart in order."""
 
 import contextlib
+import functools
 import gc
 import os
 import sys
@@ -10,9 +11,10 @@ from typing import Any
 
 from numba.core.event import TimingListener, install_listener
 
+from cellcue.client.controller import new_link
+from cellcue.client.pulses import PulseDesk
 from cellcue.service.commands import Commands
 from cellcue.service.config import ServeConfig, load_config
-from cellcue.service.controller import new_link
 from cellcue.service.dispatcher import Dispatcher
 from cellcue.service.frame_loop import FrameLoop, Setup, prepare
 from cellcue.service.journalling import Journalling
@@ -59,16 +61,19 @@ def _serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
         publisher = Publisher(sockets.bind_results())
         journalling = parts.enter_context(Journalling(config, ledger))
         recording = parts.enter_context(Recording(config)) if config.record else None
-        link = None
+        link, desk = None, PulseDesk(journalling.note_outcome)
         if config.serial and not config.dry_run:
-            link = parts.enter_context(new_link(config.serial, config, journalling.note_outcome))
+            link = parts.enter_context(new_link(config.serial, config, desk.note_outcome))
+            desk.link = link
         setup = _warm_up(config)
 
-        dispatcher = Dispatcher(ledger, link, armed=not (config.disarmed or ledger.was_disarmed))
+        armed = not (config.disarmed or ledger.was_disarmed)
+        dispatcher = Dispatcher(ledger, link, armed, desk)
         loop = FrameLoop(setup, dispatcher, publisher, journalling, recording)
         alarm = parts.enter_context(Alarm())
         commands = Commands(sockets.bind_control(), loop, link, ledger, read_config, alarm.ring)
-        receiver = Receiver(sockets.bind_frames(), loop.offer, publisher.reject)
+        ask = functools.partial(dispatcher.ask_for_pulse, reply=publisher.reply)
+        receiver = Receiver(sockets.bind_frames(), loop.offer, ask, publisher.reject)
         parts.enter_context(_running(loop, receiver))
         _announce(setup, ledger, recording)
         notify("READY=1")

@@ -5,8 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from cellcue.client.pulses import PulseDesk, Reply
 from cellcue.core.frame import Frame
 from cellcue.core.results import FrameResult, Trigger
+from cellcue.core.wire import PulseRequest
 from cellcue.rules.firing import Gate
 from cellcue.rules.history import Inheritance
 from cellcue.rules.schema import Rule
@@ -34,7 +36,10 @@ class Verdict:
 class Dispatcher:
     """Fires triggers through `link`, or, without one, only lets them into the results."""
 
-    def __init__(self, ledger: Ledger, link: Link | None, armed: bool) -> None:
+    def __init__(
+        self, ledger: Ledger, link: Link | None, armed: bool, desk: PulseDesk | None = None
+    ) -> None:
+        self._desk = desk or PulseDesk()
         self._ledger = ledger
         self._link = link
         self._firing = threading.Lock()
@@ -45,8 +50,13 @@ class Dispatcher:
         with self._firing:
             self.armed = armed
             if self._link and not armed:
+                self._desk.withdraw()
                 self._link.withdraw("the daemon was disarmed")
         self._ledger.note_disarmed(not armed)
+
+    def ask_for_pulse(self, request: PulseRequest, reply: Reply) -> None:
+        with self._firing:
+            self._desk.ask(request, self._ledger.new_id, reply)
 
     def hold(self, arrival: Arrival, rules: tuple[Rule, ...]) -> str | None:
         """Why no rule may fire for this frame, if that is known before it is processed."""
@@ -79,12 +89,16 @@ class Dispatcher:
             return vetoes[-1]
 
         result = decide(gate)
-        return Verdict(result, vetoes, fired_ids, [self._ledger.new_id() for _ in result.held_back])
+        with self._firing:
+            held_ids = [self._ledger.new_id() for _ in result.held_back]
+        return Verdict(result, vetoes, fired_ids, held_ids)
 
     def _fire(self, trigger: Trigger, rule: Rule, frame: Frame, deadline_s: float) -> int:
         new_id = self._ledger.new_id()
         self._ledger.note_fired(new_id, trigger, frame.run)
-        if self._link:
+        if self._link and frame.pulse_on_request:
+            self._desk.offer(trigger.fields(new_id), rule)
+        elif self._link:
             fields = trigger.fields(new_id)
             self._link.submit(Cue(new_id, fields, rule.pin, rule.pulse_ms, deadline_s))
         return new_id

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cellcue.bundle import Bundle, load_bundle
+from cellcue.client.controller import check_controller
 from cellcue.core import limits
 from cellcue.core.results import FrameResult
 from cellcue.pipeline import Pipeline
 from cellcue.service.config import ServeConfig
-from cellcue.service.controller import check_controller
 from cellcue.service.dispatcher import Dispatcher, Verdict
+from cellcue.service.followed import FollowedCells
 from cellcue.service.frame_queue import Arrival, Drop, FrameQueue
 from cellcue.service.journalling import Journalling
 from cellcue.service.logs import Throttle, log
@@ -55,6 +56,7 @@ class FrameLoop:
     journalling: Journalling
     recording: Recording | None
     viewing: Viewing = field(default_factory=Viewing)
+    followed: FollowedCells = field(default_factory=FollowedCells)
     busy_since_s: float | None = None
     diameters_px: dict[str, float | None] = field(default_factory=dict)
 
@@ -96,14 +98,16 @@ class FrameLoop:
         if (verdict := self._decide(arrival, hold)) is None:
             return
         result = verdict.result
-        message = self.publisher.answer(arrival, verdict, config)
+        message = self.publisher.answer(arrival, verdict, self._pipeline, config)
         if verdict.fired_ids or verdict.held_ids:
             self.journalling.note_triggers(frame, verdict, bundle)
         if self.recording:
             self.recording.note_step(frame, hold, inherited, verdict, bundle, config)
         if result.status == "ok":
             self.viewing.keep(frame, arrival.time_s, verdict, message)
-            self._note_diameter(result, config)
+            self.followed.note(frame, result)
+            if not frame.follow:
+                self._note_diameter(result, config)
         else:
             self.viewing.note_loss(frame.position)
 

@@ -28,7 +28,7 @@ _OUTCOMES_KEPT = 2048
 _BACKLOG_BYTES = 64 * 2**20
 _RECORD_BYTES = 1024
 _SYNC_EVERY_S = 1.0
-_DELIVERED = ("acknowledged", "sent")
+_DELIVERED = ("acknowledged", "sent", "published")
 
 
 class Journalling:

@@ -3,11 +3,11 @@
 import queue
 import time
 
+from cellcue.client.controller import new_link
 from cellcue.core.results import Trigger
 from cellcue.errors import CellcueError
 from cellcue.rules.schema import event_rule
 from cellcue.service.config import ServeConfig
-from cellcue.service.controller import new_link
 from cellcue_bridge.link import Cue, Link, Outcome
 
 HANDSHAKE_S = 8.0

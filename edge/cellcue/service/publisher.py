@@ -8,9 +8,11 @@ from typing import Any
 
 import zmq
 
+from cellcue.client import answers
 from cellcue.core.packing import pack_result
 from cellcue.core.results import FrameResult, Status
-from cellcue.core.wire import WIRE_VERSION, BadMessage
+from cellcue.core.wire import BadMessage
+from cellcue.pipeline import Pipeline
 from cellcue.service.config import ServeConfig
 from cellcue.service.dispatcher import Verdict
 from cellcue.service.frame_queue import Arrival
@@ -29,29 +31,33 @@ class Publisher:
         self._lock = threading.Lock()
         self._counts = {"ok": 0, "dropped": 0, "rejected": 0}
         self._last_minute = LastMinute()
-        self._logs = {"dropped": Throttle(), "rejected": Throttle()}
+        self._logs = {"dropped": Throttle(), "rejected": Throttle(), "warning": Throttle()}
         self._latencies_ms: collections.deque[float] = collections.deque(maxlen=_LATENCIES_KEPT)
         self._last_reasons: dict[str, str] = {}
         self._last_s: float | None = None
 
-    def answer(self, arrival: Arrival, verdict: Verdict, config: ServeConfig) -> bytes:
+    def answer(
+        self, arrival: Arrival, verdict: Verdict, pipeline: Pipeline, config: ServeConfig
+    ) -> bytes:
         """Publish what became of a processed frame, and return the message."""
-        frame, result, calibration = arrival.frame, verdict.result, config.calibration
-        fired = zip(result.triggers, verdict.fired_ids, strict=True)
-        held = zip(result.held_back, verdict.held_ids, strict=True)
-        details = {
-            "triggers": [trigger.fields(number) for trigger, number in fired],
-            "held_back": [t.fields(number) | {"reason": t.held_back} for t, number in held],
-            "diameter_px": result.diameter_px and float(result.diameter_px),
-            "calibrated": bool(calibration and calibration.to_stage_um(0.0, 0.0, frame)),
-            "dry_run": config.dry_run,
-        }
-        return self._publish(_outline(arrival, result) | details, arrival.time_s, result)
+        ids = verdict.fired_ids, verdict.held_ids
+        told = answers.answer(arrival.frame, verdict.result, *ids, pipeline, config)
+        if "warning" in told:
+            self._logs["warning"].log("%s: %s.", _subject(told), told["warning"])
+        return self._publish(told, arrival.time_s, verdict.result)
+
+    def reply(self, told: answers.Answer) -> None:
+        """Answer a request for a pulse."""
+        with self._lock:
+            if not self._socket.closed:
+                self._socket.send(
+                    pack_result(answers.BLANK | {"latency_ms": 0.0} | told, _NO_CELLS)
+                )
 
     def refuse(self, arrival: Arrival, status: Status, reason: str) -> None:
         frame = arrival.frame
         result = FrameResult(frame.position, frame.seq, frame.time_s, status, reason)
-        self._publish(_outline(arrival, result), arrival.time_s)
+        self._publish(answers.outline(frame, result), arrival.time_s)
 
     def reject(self, message: BadMessage, arrival_s: float) -> None:
         known = {"position": message.position, "seq": message.seq}
@@ -80,8 +86,7 @@ class Publisher:
     ) -> bytes:
         now_s, status = time.monotonic(), known["status"]
         latency_ms = round((now_s - arrival_s) * 1000, 3)
-        empty = {"triggers": [], "held_back": [], "latency_ms": latency_ms}
-        message = pack_result({"v": WIRE_VERSION} | empty | known, result)
+        message = pack_result(answers.BLANK | {"latency_ms": latency_ms} | known, result)
         with self._lock:
             self._counts[status] += 1
             self._last_minute.add(status)
@@ -94,16 +99,6 @@ class Publisher:
             if not self._socket.closed:
                 self._socket.send(message)
         return message
-
-
-def _outline(arrival: Arrival, result: FrameResult) -> dict[str, Any]:
-    optional = {"run": arrival.frame.run, "reason": result.reason}
-    return {
-        "position": result.position,
-        "seq": result.seq,
-        "time_s": result.time_s,
-        "status": result.status,
-    } | {key: value for key, value in optional.items() if value is not None}
 
 
 def _subject(known: dict[str, Any]) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import zmq
 
-from cellcue.core.wire import BadMessage, decode_frame
+from cellcue.core.wire import BadMessage, PulseRequest, decode_frame
 from cellcue.service.frame_queue import Arrival
 
 _WAKE_S = 0.2
@@ -16,16 +16,18 @@ _CATCH_UP_S = 0.25
 
 
 class Receiver:
-    """Calls `on_frame` or `on_bad_message`, on its own thread, for every message."""
+    """Calls one of its three callbacks, on its own thread, for every message."""
 
     def __init__(
         self,
         socket: zmq.Socket,
         on_frame: Callable[[Arrival], object],
+        on_pulse_request: Callable[[PulseRequest], object],
         on_bad_message: Callable[[BadMessage, float], object],
     ) -> None:
         self._socket = socket
         self._on_frame = on_frame
+        self._on_pulse_request = on_pulse_request
         self._on_bad_message = on_bad_message
         self._stop_s = self._caught_up_s = self._stalled_since_s = math.inf
         self.awake_s = time.monotonic()
@@ -50,6 +52,9 @@ class Receiver:
             return
         arrival_s = self._arrival_time_s()
         try:
+            if request := PulseRequest.decode(parts):
+                self._on_pulse_request(request)
+                return
             frame = decode_frame(parts)
         except BadMessage as message:
             self._on_bad_message(message, arrival_s)

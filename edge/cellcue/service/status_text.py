@@ -21,6 +21,7 @@ def describe_status(status: dict[str, Any]) -> str:
         ("Last frame", "none yet" if age_s is None else f"{_span(age_s)} ago"),
         *((f"Last {name}", reason) for name, reason in status["last_reasons"].items()),
         ("Positions", status["positions"]),
+        ("Following", ", ".join(map(_followed_cell, status.get("followed", ()))) or None),
         ("Diameter", status["diameter_px"] and f"{status['diameter_px']} px"),
         ("Latency", latency_ms and "median {median:.1f} ms, p99 {p99:.1f} ms".format(**latency_ms)),
         ("Fired", f"{triggers['fired']} ({outcomes})" if outcomes else triggers["fired"]),
@@ -38,6 +39,10 @@ def describe_link(status: dict[str, Any]) -> str:
     if not link["connected"]:
         return f"NOT CONNECTED: {link['problem']}"
     return f"{'busy' if link['busy'] else 'connected'} ({link['dialect']} on {link['port']})"
+
+
+def _followed_cell(cell: dict[str, Any]) -> str:
+    return f"track {cell['track']} of {cell['origin']}" + " (out of sight)" * (not cell["seen"])
 
 
 def _span(seconds: float) -> str:

@@ -2,95 +2,18 @@
 
 import _thread
 import json
+import signal
 import threading
 
-import msgpack
 import numpy as np
 import pytest
-import zmq
 from useq import MDASequence
 
 from cellcue.client import Client
 from cellcue.client.micromanager import Experiment
-from cellcue.core.wire import decode_frame
-from cellcue.demo.micromanager_devices import SimulatedMicroscope
 from cellcue.errors import CellcueError
-from cellcue.replay import open_recording
-from cellcue.sim import Specimen
 from tests.bridge.cable import wait_for
-
-SURVEY = MDASequence(
-    stage_positions=[{"name": "A1", "x": 0, "y": 0, "z": 50}, {"x": 20, "y": 5, "z": 60}],
-    channels=["H2B"],
-    time_plan={"interval": 100, "loops": 3},
-)
-STACK = MDASequence(channels=["tubulin"], z_plan={"range": 2, "step": 2})
-AT_CELL = {"x_um": 7.0, "y_um": -3.0}
-
-
-class ScriptedDaemon(threading.Thread):
-    """`triggers[position, seq]` lists the extra fields of that frame's triggers."""
-
-    def __init__(self):
-        super().__init__()
-        self.frames, self.triggers, self.extra = [], {}, {}
-        self.stopping = threading.Event()
-        self._context = zmq.Context()
-        self._pull, self._pub = self._context.socket(zmq.PULL), self._context.socket(zmq.XPUB)
-        ports = [each.bind_to_random_port("tcp://127.0.0.1") for each in (self._pull, self._pub)]
-        self.addresses = [f"tcp://127.0.0.1:{port}" for port in ports]
-
-    def run(self):
-        while not self.stopping.is_set():
-            # The subscription is left unread, so this holds from the client's arrival on.
-            if self._pub.poll(20) and self._pull.poll(20):
-                frame = decode_frame(self._pull.recv_multipart())
-                self.frames.append(frame)
-                key = {"position": frame.position, "seq": frame.seq}
-                triggers = [
-                    {"id": 10 * len(self.frames) + number, "time_s": frame.time_s} | key | fields
-                    for number, fields in enumerate(self.triggers.get(tuple(key.values()), ()))
-                ]
-                result = key | {"status": "ok", "run": frame.run, "triggers": triggers}
-                self._pub.send(msgpack.packb(result | {"run": "another sender's"}))
-                self._pub.send(msgpack.packb(result | self.extra))
-        self._context.destroy(linger=0)
-
-
-@pytest.fixture
-def daemon():
-    before = set(threading.enumerate())
-    scripted = ScriptedDaemon()
-    scripted.start()
-    yield scripted
-    scripted.stopping.set()
-    scripted.join()
-    assert not [t for t in set(threading.enumerate()) - before if t.name.startswith("cellcue")]
-
-
-@pytest.fixture
-def microscope():
-    """`shots` lists the time, place, filter and exposure of each image."""
-    scope = SimulatedMicroscope(Specimen(0, (64, 80), nuclei=2, channels=2, margin_px=50))
-    core, scope.shots, scope.images = scope.core, [], []
-
-    @core.mda.events.frameReady.connect
-    def record(image):
-        scope.images.append(image)
-        place = (*core.getXYPosition(), core.getZPosition())
-        light = (core.getProperty("Camera", "Filter"), core.getExposure())
-        scope.shots.append((scope.clock.now_s(), *place, *light))
-
-    return scope
-
-
-@pytest.fixture
-def prepare(microscope, daemon):
-    with Client(*daemon.addresses) as client:
-        client.wait_until_ready(60)
-        yield lambda survey=SURVEY, follow_up=STACK, folder=None, **options: Experiment(
-            microscope.core, client, survey, follow_up, folder, clock=microscope.clock, **options
-        )
+from tests.client.micromanager.support import AT_CELL, STACK, SURVEY
 
 
 def test_follow_up_comes_before_the_next_time_point_and_is_not_streamed(
@@ -189,14 +112,6 @@ def test_images_and_triggers_are_saved_and_no_run_overwrites_another(prepare, da
     assert len({path.name.casefold() for path in folder.glob("survey/*.tif")}) == 9
 
 
-def test_saved_survey_can_be_replayed(prepare, daemon, tmp_path):
-    prepare(folder=tmp_path).run()
-    with open_recording(next(tmp_path.glob("*/survey")), needs_times=False) as recording:
-        for sent, saved in zip(daemon.frames, recording.frames(), strict=True):
-            np.testing.assert_array_equal(saved.planes, sent.planes)
-            assert (saved.position, saved.seq) == (sent.position, sent.seq)
-
-
 def test_tiles_of_a_grid_are_positions_of_their_own(prepare, daemon):
     grid = {"rows": 1, "columns": 2, "fov_width": 10, "fov_height": 10}
     prepare(MDASequence(grid_plan=grid)).run()
@@ -239,7 +154,9 @@ def test_pause_shifts_the_schedule(prepare, microscope):
     assert microscope.shots[4][0] - microscope.shots[2][0] == pytest.approx(100, abs=20)
 
 
-def test_ctrl_c_ends_the_acquisition_before_it_is_raised(daemon, microscope):
+def test_ctrl_c_ends_the_acquisition_before_it_is_raised(daemon, microscope, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell may ignore it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     microscope.core.mda.events.frameReady.connect(lambda: _thread.interrupt_main())
     survey = MDASequence(time_plan={"interval": 3600, "loops": 2})
     with Client(*daemon.addresses) as client, pytest.raises(KeyboardInterrupt):

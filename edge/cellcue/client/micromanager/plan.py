@@ -1,13 +1,13 @@
-"""A survey as visits to fields of view, and a follow-up as events around one cell."""
+"""A survey as visits to fields of view, and a response as steps around one cell."""
 
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 from pymmcore_plus import CMMCorePlus
-from useq import AcquireImage, MDAEvent, MDASequence, Position
+from useq import MDAEvent, MDASequence, Position
 
 from cellcue.errors import CellcueError, suggest
 
@@ -16,139 +16,153 @@ ONLY_CHANNEL = ""
 
 @dataclass(frozen=True, eq=False)
 class Visit:
-    """The events at one field of view and time point, which make one frame."""
+    """The events at one field of view and time point, which make one frame.
+
+    `channels` are those to stream. `z_offset_um` is what the engine adds to the nuclear one's z.
+    """
 
     position: str
     seq: int
     events: tuple[MDAEvent, ...]
-
-    def images_of(self, channel: str) -> int:
-        return sum(
-            channel_of(event) == channel and isinstance(event.action, AcquireImage)
-            for event in self.events
-        )
-
-
-@dataclass(frozen=True, eq=False)
-class Image:
-    """One exposure. `time_s` counts from the start of the run."""
-
-    event: MDAEvent
-    pixels: np.ndarray
-    time_s: float
-    stage_um: tuple[float, float]
-    pixel_size_um: float | None
+    channels: tuple[str, ...]
+    z_offset_um: float
 
 
 @dataclass(frozen=True)
-class Focus:
-    """`index` holds the position under which the engine files its autofocus correction."""
+class Place:
+    """Where a cell is. `z_um` is the focus drive's, as seen in a channel with `z_offset_um`.
 
+    Unless `sets_z`, only a z-stack moves the drive, since that switches a focus lock off.
+    """
+
+    x_um: float
+    y_um: float
     z_um: float | None
-    index: dict[str, int]
+    z_offset_um: float
+    sets_z: bool
+
+
+class Recipe:
+    """A response's sequence, ready to be run at any cell."""
+
+    def __init__(self, sequence: MDASequence, field_px: int | None = None) -> None:
+        self.sequence, self.field_px = sequence, field_px
+        self._steps: list[tuple[MDAEvent, ...]] = []
+
+    def steps(self, core: CMMCorePlus) -> list[tuple[MDAEvent, ...]]:
+        """The events around the origin, by time point. Made once: useq keeps every sequence."""
+        if not self._steps:
+            events = _runnable(core, self.sequence, [Position(x=0, y=0, z=0)])
+            by_time = itertools.groupby(events, key=lambda event: event.index.get("t"))
+            self._steps = [tuple(step) for _, step in by_time]
+        return self._steps
+
+    def placed(self, event: MDAEvent, place: Place, engine_position: int) -> MDAEvent:
+        """`event` at `place`. The engine files autofocus corrections under `engine_position`."""
+        z_plan, z_um = self.sequence.z_plan, event.z_pos
+        if not z_plan:
+            z_um = place.z_um if place.sets_z else None
+        elif z_plan.is_relative and place.z_um is not None:
+            z_um = (z_um or 0.0) + place.z_um - place.z_offset_um
+        x_um, y_um = place.x_um + (event.x_pos or 0.0), place.y_um + (event.y_pos or 0.0)
+        index = type(event.index)({**event.index, "p": engine_position})
+        return event.model_copy(
+            update={"x_pos": x_um, "y_pos": y_um, "z_pos": z_um, "index": index}
+        )
 
 
 def channel_of(event: MDAEvent) -> str:
     return event.channel.config if event.channel else ONLY_CHANNEL
 
 
-def streamed_channels(survey: MDASequence, chosen: Sequence[str] | str | None) -> tuple[str, ...]:
-    """The chosen channels, nuclear first; by default all of the survey's, in its order."""
-    present = tuple(dict.fromkeys(channel.config for channel in survey.channels))
+def levels(sequence: MDASequence) -> list[MDASequence]:
+    """`sequence`, and those of its positions."""
+    return [sequence, *(p.sequence for p in sequence.stage_positions if p.sequence is not None)]
+
+
+def streamed_channels(
+    sequence: MDASequence, chosen: Sequence[str] | str | None, subject: str = "The survey"
+) -> tuple[str, ...]:
+    """The chosen channels, nuclear first; by default all of the sequence's, in its order."""
+    present = tuple(dict.fromkeys(c.config for level in levels(sequence) for c in level.channels))
     names = (chosen,) if isinstance(chosen, str) else tuple(chosen or present)
     for name in names:
         if name not in present:
-            raise CellcueError(f"The survey has no channel {name!r}. {suggest(name, present)}")
+            raise CellcueError(f"{subject} has no channel {name!r}. {suggest(name, present)}")
     return names or (ONLY_CHANNEL,)
 
 
-def check_plans(core: CMMCorePlus, survey: MDASequence, follow_up: MDASequence) -> None:
-    """Refuse now what would go wrong at the first event, hours later."""
-    if not core.getXYStageDevice():
-        raise CellcueError("The microscope has no XY stage: load its configuration first.")
-    # The engine would only log these, and image on in whatever channel was set.
-    for channel in (*survey.channels, *follow_up.channels):
-        if not core.isConfigDefined(channel.group, channel.config):
-            known = core.getAvailableConfigs(channel.group)
-            raise CellcueError(
-                f"The configuration group {channel.group!r} has no preset {channel.config!r}. "
-                + (suggest(channel.config, known) if known else "Name the channel's group.")
-            )
-    axes = [axis for axis in survey.used_axes if survey.sizes[axis] > 1]
-    if set(itertools.dropwhile(lambda axis: axis in "tpg", axes)) - set("cz"):
-        raise CellcueError(
-            "The survey must finish a field's channels and slices before it moves on: "
-            "give axis_order='tpgcz' or 'tpgzc'."
-        )
-    if (survey.z_plan or follow_up.z_plan) and not core.getFocusDevice():
-        raise CellcueError("The microscope has no focus drive: remove the z_plan.")
-    if follow_up.stage_positions:
-        raise CellcueError("The follow-up is centred on the cell: remove its stage_positions.")
-    if follow_up.grid_plan and not follow_up.grid_plan.is_relative:
-        raise CellcueError("The follow-up is centred on the cell: give it a relative grid_plan.")
-    for grid in (survey.grid_plan, follow_up.grid_plan):
-        if grid and not (grid.fov_width and grid.fov_height):
-            raise CellcueError("Give the grid_plan its fov_width and fov_height, in microns.")
+def z_offset_um(sequence: MDASequence, channel: str) -> float:
+    """What the engine adds to the channel's z. It does so only within a z_plan."""
+    offsets_um = (c.z_offset for c in sequence.channels if c.config == channel and sequence.z_plan)
+    return next(offsets_um, 0.0)
 
 
-def plan_visits(core: CMMCorePlus, survey: MDASequence) -> Iterator[Visit]:
+def with_field_size(core: CMMCorePlus, grid: Any) -> Any:
+    """A grid that lacks its field's size gets the camera's, as from the engine."""
+    if not grid or (grid.fov_width and grid.fov_height):
+        return grid
+    if not (pixel_size_um := core.getPixelSizeUm()):
+        raise CellcueError("Give the grid_plan its fov_width and fov_height, in microns.")
+    *_, width_px, height_px = core.getROI()
+    size_um = {"fov_width": width_px * pixel_size_um, "fov_height": height_px * pixel_size_um}
+    return grid.model_copy(update=size_um)
+
+
+def plan_visits(
+    core: CMMCorePlus, survey: MDASequence, chosen: Sequence[str] | str | None
+) -> Iterator[Visit]:
     """The visits, lazily. A place that the survey leaves open is where the stage is now."""
     positions = [_anchored(core, p, survey) for p in survey.stage_positions or [Position()]]
     names = [position.name or f"Pos{index}" for index, position in enumerate(positions)]
     repeats = Counter(name.casefold() for name in names)
     names = [n if repeats[n.casefold()] == 1 else f"{n}_p{i}" for i, n in enumerate(names)]
+    streamed = streamed_channels(survey, chosen)
+    last_seqs: dict[str, int] = {}
+
+    def visit(p: int, tile: int | None, time_point: int, events: tuple[MDAEvent, ...]) -> Visit:
+        name = names[p] if tile is None else f"{names[p]}_g{tile}"
+        # A position's own time_plan counts from 0 again in each round.
+        last_seqs[name] = seq = max(time_point, last_seqs.get(name, -1) + 1)
+        own = positions[p].sequence or _NO_PLANS
+        planned = [c.config for c in own.channels or survey.channels] or [ONLY_CHANNEL]
+        channels = streamed if chosen else (*(c for c in streamed if c in planned),) or planned
+        offset_um = z_offset_um(own if own.z_plan else survey, channels[0])
+        return Visit(name, seq, events, tuple(channels), offset_um)
+
     by_visit = itertools.groupby(
-        survey.replace(stage_positions=positions),
+        _runnable(core, survey, positions),
         key=lambda event: (event.index["p"], event.index.get("g"), event.index.get("t", 0)),
     )
-    return (
-        Visit(names[p] if tile is None else f"{names[p]}_g{tile}", seq, tuple(events))
-        for (p, tile, seq), events in by_visit
-    )
+    return (visit(*key, tuple(events)) for key, events in by_visit)
 
 
-def plan_follow_up(
-    follow_up: MDASequence, x_um: float, y_um: float, focus: Focus
-) -> Iterator[MDAEvent]:
-    for event in follow_up.replace(stage_positions=[Position(x=x_um, y=y_um, z=focus.z_um)]):
-        index = {axis: step for axis, step in event.index.items() if axis != "p"}
-        yield event.replace(index=index | focus.index)
+_NO_PLANS = MDASequence()
 
 
-def focus_of(visit: Visit, follow_up: MDASequence, measured_z_um: float | None) -> Focus:
-    """The middle of the visit's slices, or where the objective was if it had none."""
-    slices_um = [event.z_pos for event in visit.events if event.z_pos is not None]
-    if slices_um:
-        return Focus((min(slices_um) + max(slices_um)) / 2, {"p": visit.events[0].index["p"]})
-    # Setting z needlessly would switch a hardware focus lock off.
-    return Focus(measured_z_um if follow_up.z_plan else None, {})
+def _runnable(core: CMMCorePlus, sequence: MDASequence, positions: list[Position]) -> MDASequence:
+    order = sequence.axis_order if "p" in sequence.axis_order else ("p", *sequence.axis_order)
+    positions = [
+        p if p.sequence is None else p.model_copy(update={"sequence": _fresh(core, p.sequence)})
+        for p in positions
+    ]
+    return _fresh(core, sequence).replace(axis_order=order, stage_positions=positions)
 
 
-def remember_settings(
-    core: CMMCorePlus, survey: MDASequence, follow_up: MDASequence
-) -> Callable[[], None]:
-    """Return a function that undoes what follow-ups change and the survey would not set again."""
-    groups = {c.group for c in follow_up.channels} - {c.group for c in survey.channels}
-    presets = {group: core.getCurrentConfig(group) for group in groups}
-    exposure_ms = core.getExposure()
-    z_um = core.getZPosition() if follow_up.z_plan else None
-
-    def restore() -> None:
-        for group, preset in presets.items():
-            if preset:
-                core.setConfig(group, preset)
-        core.setExposure(exposure_ms)
-        if z_um is not None:
-            core.setZPosition(z_um)
-
-    return restore
+def _fresh(core: CMMCorePlus, sequence: MDASequence) -> MDASequence:
+    # An autofocus plan remembers the last event that it saw, and would skip its like.
+    autofocus = sequence.autofocus_plan and sequence.autofocus_plan.replace()
+    grid = with_field_size(core, sequence.grid_plan)
+    return sequence.replace(autofocus_plan=autofocus, grid_plan=grid)
 
 
 def _anchored(core: CMMCorePlus, position: Position, survey: MDASequence) -> Position:
     # Left open, x and y would stay where a follow-up left them, and slices would centre on z = 0.
-    x_um, y_um = core.getXYPosition()
-    now = {"x": x_um, "y": y_um}
-    if survey.z_plan and survey.z_plan.is_relative:
+    now: dict[str, float] = {}
+    if not survey.grid_plan or survey.grid_plan.is_relative:
+        now["x"], now["y"] = core.getXYPosition()
+    z_plan = (position.sequence or _NO_PLANS).z_plan or survey.z_plan
+    if z_plan and z_plan.is_relative:
         now["z"] = core.getZPosition()
     return position.model_copy(
         update={axis: at for axis, at in now.items() if getattr(position, axis) is None}

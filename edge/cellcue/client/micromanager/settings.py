@@ -31,7 +31,8 @@ class SurveySettings:
         self._core = core
         self._undo: dict[Property, Callable[[], object]] = {}
         self._exposure_ms, self._roi = core.getExposure(), tuple(core.getROI())
-        self._auto_shutter, self._shutter_open = core.getAutoShutter(), core.getShutterOpen()
+        self._auto_shutter, self._shutter = core.getAutoShutter(), core.getShutterDevice()
+        self._shutter_open = bool(self._shutter) and core.getShutterOpen(self._shutter)
         self._z_um = core.getZPosition() if core.getFocusDevice() else None
         self._focus_lock = core.isContinuousFocusEnabled()
         self._z_moved = False
@@ -75,8 +76,8 @@ class SurveySettings:
 
     def _restore_shutter(self) -> None:
         core = self._core
-        if core.getShutterOpen() != self._shutter_open:
-            core.setShutterOpen(self._shutter_open)
+        if self._shutter and core.getShutterOpen(self._shutter) != self._shutter_open:
+            core.setShutterOpen(self._shutter, self._shutter_open)
         if core.getAutoShutter() != self._auto_shutter:
             core.setAutoShutter(self._auto_shutter)
 

@@ -5,25 +5,52 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from urllib.parse import quote
 
+import numpy as np
 import tifffile
 from pymmcore_plus import CMMCorePlus
 from useq import MDAEvent
 
-from cellcue.client.micromanager.plan import Image
+from cellcue.client.micromanager.stage import DEFAULT_BACKLASH_UM, Stage
 from cellcue.errors import CellcueError
 from cellcue.io.files import atomic_path
 from cellcue.io.tables import write_table
 
 MAX_UNSAVED_IMAGES = 128
+_MICRONS = "\N{MICRO SIGN}m"
 # Centre first, as the others are matched to it.
 CALIBRATION_STEPS = ((0, 0), (1, 0), (1, 1), (0, 1), (-1, 0), (-1, -1), (0, -1))
 
 log = logging.getLogger("cellcue")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """One exposure. `time_s` counts from the start of the run. Places are as measured."""
+
+    event: MDAEvent
+    pixels: np.ndarray
+    time_s: float
+    stage_um: tuple[float, float]
+    pixel_size_um: float | None
+    z_um: float | None = None
+    exposure_ms: float | None = None
+
+    @classmethod
+    def of(
+        cls, pixels: np.ndarray, event: MDAEvent, meta: Mapping[str, Any], time_s: float
+    ) -> Self:
+        """From what the engine gives for an image."""
+        at_um = {"x": event.x_pos, "y": event.y_pos, "z": event.z_pos, **meta.get("position", {})}
+        stage_um, pixel_size_um = (at_um["x"], at_um["y"]), meta.get("pixel_size_um") or None
+        return cls(
+            event, pixels, time_s, stage_um, pixel_size_um, at_um["z"], meta.get("exposure_ms")
+        )
 
 
 class Saver:
@@ -43,9 +70,9 @@ class Saver:
         self._jobs.put(None)
         self._thread.join()
 
-    def save(self, kind: str, name: str, image: Image) -> None:
+    def save(self, kind: str, name: str, image: Image, seq: int | None = None) -> None:
         """Waits only if the disk is far behind, which is better than losing the image."""
-        index = image.event.index
+        index = {**image.event.index, **({} if seq is None else {"t": seq})}
         tile = f"_g{index['g']}" if "g" in index and kind != "survey" else ""
         steps = "".join(f"_{a}{index[a]:04}" for a in ("cam", "t", "c", "z") if a in index)
         path = self.folder / kind / f"{quote(name, safe='')}{tile}{steps}.tif"
@@ -72,16 +99,24 @@ class Saver:
 def take_calibration_frames(core: CMMCorePlus, folder: Path | str, step_um: float) -> None:
     """Snap around the present position, for `cellcue calibrate FOLDER`, and return to it.
 
-    `step_um` should be about a quarter of the field's width.
+    `folder` must be new or empty. `step_um` should be about a quarter of the field's width.
+
+    >>> import tempfile
+    >>> from cellcue.demo.micromanager_devices import demo_microscope
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     take_calibration_frames(demo_microscope().core, folder, step_um=25)
+    ...     len(list(Path(folder).glob("*.tif")))
+    7
     """
     folder = Path(folder)
     if folder.exists() and any(folder.iterdir()):
         raise CellcueError(f"{folder} is not empty: name a new folder.")
     x_um, y_um = core.getXYPosition()
-    rows = []
+    rows, stage = [], Stage(core, DEFAULT_BACKLASH_UM)
     try:
         for index, (right, down) in enumerate(CALIBRATION_STEPS):
-            core.setXYPosition(x_um + right * step_um, y_um + down * step_um)
+            if failure := stage.move(x_um + right * step_um, y_um + down * step_um, step_um / 2):
+                raise CellcueError(f"The calibration frames cannot be taken: {failure}.")
             core.waitForSystem()
             core.snapImage()
             stage_um = (core.getXPosition(), core.getYPosition())
@@ -95,9 +130,19 @@ def take_calibration_frames(core: CMMCorePlus, folder: Path | str, step_um: floa
 
 def _write_image(path: Path, image: Image) -> None:
     x_um, y_um = image.stage_um
-    plane = {"DeltaT": image.time_s, "PositionX": x_um, "PositionY": y_um}
-    units = dict.fromkeys(("PositionXUnit", "PositionYUnit"), "\N{MICRO SIGN}m")
-    metadata: dict[str, object] = {"Plane": [plane | units]}
+    stamps = {
+        "DeltaT": (image.time_s, "s"),
+        "ExposureTime": (image.exposure_ms, "ms"),
+        "PositionX": (x_um, _MICRONS),
+        "PositionY": (y_um, _MICRONS),
+        "PositionZ": (image.z_um, _MICRONS),
+    }
+    plane: dict[str, object] = {}
+    for name, (value, unit) in stamps.items():
+        plane |= {} if value is None else {name: value, f"{name}Unit": unit}
+    metadata: dict[str, object] = {"Plane": [plane]}
+    if image.event.channel:
+        metadata["Channel"] = {"Name": [image.event.channel.config]}
     if image.pixel_size_um:
         metadata |= dict.fromkeys(("PhysicalSizeX", "PhysicalSizeY"), image.pixel_size_um)
     with atomic_path(path) as scratch:

@@ -1,15 +1,31 @@
-"""The serial link that a configuration asks for."""
+"""The settings of a live pipeline, and the serial link that they ask for."""
 
 from collections.abc import Callable
 
+from pydantic import Field
+
+from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
-from cellcue.service.config import ServeConfig
 from cellcue_bridge.dialects import find_dialect
 from cellcue_bridge.dialects.line import Template
 from cellcue_bridge.link import Link, Outcome
 
 
-def check_controller(config: ServeConfig) -> None:
+class LiveSettings(PipelineSettings):
+    """What a daemon and a `LocalClient` share. `bundle` is a path or a shipped bundle's name."""
+
+    bundle: str | None = None
+    threads: int | None = Field(default=None, ge=1)
+
+    serial: str | None = Field(default=None, min_length=1)
+    dialect: str = "native"
+    baud: int | None = Field(default=None, ge=1)
+    template: str | None = None
+    reset_wait_s: float = Field(default=0.0, ge=0)
+    dry_run: bool = False
+
+
+def check_controller(config: LiveSettings) -> None:
     """Refuse now what the controller could only refuse at the first event."""
     try:
         dialect = find_dialect(config.dialect)
@@ -26,7 +42,7 @@ def check_controller(config: ServeConfig) -> None:
 
 
 def new_link(
-    port: str, config: ServeConfig, on_outcome: Callable[[int, Outcome, str], object]
+    port: str, config: LiveSettings, on_outcome: Callable[[int, Outcome, str], object]
 ) -> Link:
     try:
         return Link(
