@@ -1,11 +1,14 @@
 """Nuclei from a label image that another program made. Each label is one cell, as it is given."""
 
+import functools
+
 import numpy as np
 
 from cellcue.compute.jit import kernel
 from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
 from cellcue.vision.measuring import measure
 from cellcue.vision.nuclei import Nuclei, nearest_pixels
+from cellcue.vision.outlines import runs_of_labels
 from cellcue.vision.working import working_image
 
 # cellcue's diameter, over that of a disc with the area of a typical mask.
@@ -38,12 +41,15 @@ def nuclei_from_labels(plane: np.ndarray, labels: np.ndarray, diameter_px: float
     """Measure the objects that whole-numbered `labels`, of the shape of `plane`, mark in it."""
     image, masks = working_image(plane, diameter_px), renumber(labels)
     count = int(masks.max())
-    table = measure(
-        np.array(plane, np.float32, order="C"), masks, _bounding_boxes(masks, count), 1.0, image
-    )
+    boxes = _bounding_boxes(masks, count)
+    table = measure(np.array(plane, np.float32, order="C"), masks, boxes, 1.0, image)
     rows, columns = nearest_pixels(image.pixels.shape, plane.shape, image.step_px)
     sampled, beliefs = masks[rows].take(columns, axis=1), np.tile([1.0, 1.0, 0.0], (count, 1))
-    return Nuclei(plane.shape, diameter_px, image, sampled, masks.copy, table, beliefs, masks)
+    working_boxes = np.minimum(
+        (boxes / image.step_px).astype(np.int64) + np.array([0, 0, 1, 1]), sampled.shape * 2
+    )
+    runs = functools.partial(runs_of_labels, masks, count)
+    return Nuclei(plane.shape, diameter_px, image, sampled, working_boxes, runs, table, beliefs)
 
 
 @kernel

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcue.vision import measuring as column
+from cellcue.vision.outlines import Runs
 from cellcue.vision.working import WORKING_DIAMETER_PX, WorkingImage
 
 
@@ -24,31 +25,25 @@ def nearest_pixels(
 class Nuclei:
     """The nuclei of a plane of `shape`. All properties have one row a nucleus, in its pixels.
 
-    `labels` is an int32 image like the working `image`, with `k + 1` on nucleus `k`. `masks()`
-    gives the same at the plane's own resolution.
+    `labels` is an int32 image like the working `image`, with `k + 1` on nucleus `k`, and
+    `boxes` has each one's (top, left, bottom, right) in it. `runs()` and `masks()` give the nuclei
+    at the plane's own resolution.
     """
 
     shape: tuple[int, ...]
     diameter_px: float
     image: WorkingImage
     labels: np.ndarray
-    masks: Callable[[], np.ndarray]
+    boxes: np.ndarray
+    runs: Callable[[], Runs]
     _table: np.ndarray
     _beliefs: np.ndarray
-    _given: np.ndarray | None = None
 
     @classmethod
     def none(cls, shape: tuple[int, ...], diameter_px: float, image: WorkingImage) -> "Nuclei":
         labels, table = np.zeros(image.pixels.shape, np.int32), np.empty((0, column.COLUMN_COUNT))
-        return cls(
-            shape,
-            diameter_px,
-            image,
-            labels,
-            lambda: np.zeros(shape, np.int32),
-            table,
-            np.empty((0, 3)),
-        )
+        boxes, beliefs = np.empty((0, 4), np.int64), np.empty((0, 3))
+        return cls(shape, diameter_px, image, labels, boxes, Runs.none, table, beliefs)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -104,15 +99,9 @@ class Nuclei:
         """The typical diameter that the segmenter reads from it and its surroundings."""
         return np.exp(self._beliefs[:, 2]) * self.image.step_px * WORKING_DIAMETER_PX
 
-    @property
-    def label_grid(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(labels, rows, columns): pixel (y, x) of the plane has `labels[rows[y], columns[x]]`.
-
-        It is exact for given masks. Otherwise it is `masks()` to within half a working pixel.
-        """
-        given = self._given
-        labels, step_px = (self.labels, self.image.step_px) if given is None else (given, 1.0)
-        return labels, *nearest_pixels(self.shape, labels.shape, 1 / step_px)
+    def masks(self) -> np.ndarray:
+        """An int32 image of the plane's shape, with `k + 1` on the pixels of nucleus `k`."""
+        return self.runs().paint(self.shape)
 
     def _column(self, index: int | slice) -> np.ndarray:
         return self._table[:, index].copy()

@@ -5,11 +5,11 @@ import functools
 import numpy as np
 
 from cellcue.compute.graph import Graph
-from cellcue.compute.jit import kernel
 from cellcue.compute.pool import thread_limit
 from cellcue.vision.grouping import group
 from cellcue.vision.measuring import measure
 from cellcue.vision.nuclei import Nuclei
+from cellcue.vision.outlines import trace_runs
 from cellcue.vision.tiles import EDGE_COVER, predict_maps
 from cellcue.vision.working import working_image
 
@@ -41,42 +41,7 @@ class Segmenter:
             maps = predict_maps(self.graph, image)
         labels, boxes, beliefs = group(maps, image.pixels.shape)
         table = measure(image.pixels, labels, boxes, image.step_px, image)
-        masks = functools.partial(_enlarge, labels, maps.cover, boxes, image.step_px, plane.shape)
-        return Nuclei(plane.shape, diameter_px, image, labels, masks, table, beliefs)
-
-
-@kernel
-def _neighbours(index_px: int, step_px: float, count: int) -> tuple[int, int, float]:
-    """The two working pixels that a pixel of the plane lies between, and the second's share."""
-    place = min(max((index_px + 0.5) / step_px - 0.5, 0.0), count - 1.0)
-    return int(place), min(int(place) + 1, count - 1), place - int(place)
-
-
-@kernel
-def _enlarge(
-    labels: np.ndarray, cover: np.ndarray, boxes: np.ndarray, step_px: float, shape: tuple[int, int]
-) -> np.ndarray:
-    """Labels at the plane's resolution, with outlines where the interpolated cover crosses over."""
-    masks = np.zeros(shape, np.int32)
-    columns = [_neighbours(x, step_px, labels.shape[1]) for x in range(shape[1])]
-    for index in range(len(boxes)):
-        top, left, bottom, right = boxes[index]
-        x_range = range(
-            max(int((left - 0.5) * step_px), 0), min(int((right + 1) * step_px), shape[1])
+        runs = functools.partial(
+            trace_runs, labels, maps.cover, EDGE_COVER - 0.5, boxes, image.step_px, plane.shape
         )
-        for y in range(
-            max(int((top - 0.5) * step_px), 0), min(int((bottom + 1) * step_px), shape[0])
-        ):
-            above, below, down = _neighbours(y, step_px, labels.shape[0])
-            for x in x_range:
-                before, after, across = columns[x]
-                level = own = other = 0.0
-                for row, row_share in ((above, 1 - down), (below, down)):
-                    for column, column_share in ((before, 1 - across), (after, across)):
-                        at, share = (np.uint64(row), np.uint64(column)), row_share * column_share
-                        level += share * cover[at]
-                        own += share * (labels[at] == index + 1)
-                        other += share * (labels[at] != index + 1 and labels[at] != 0)
-                if level >= EDGE_COVER - 0.5 and own > 0 and own >= other:
-                    masks[y, x] = index + 1
-    return masks
+        return Nuclei(plane.shape, diameter_px, image, labels, boxes, runs, table, beliefs)
