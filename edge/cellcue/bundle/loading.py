@@ -71,14 +71,14 @@ class Bundle:
 
     @functools.cached_property
     def events(self) -> tuple[str, ...]:
-        of_nuclei = (_SHIPPED_EVENT, *self.roles.events) if self.needs_nuclei else ()
+        of_nuclei = self.roles.events if self.needs_nuclei else ()
         return tuple(dict.fromkeys([*(part.entry.event for part in self.detectors), *of_nuclei]))
 
     @functools.cached_property
     def channel_count(self) -> int:
         """How many planes of a frame, from the first, its parts read."""
         of_nuclei = (self.classifier, self.segmenter) if self.needs_nuclei else ()
-        return max(part.entry.channel_count for part in (*of_nuclei, *self.detectors) if part)
+        return max(part.entry.channel_count for part in (*of_nuclei, *self.detectors))
 
     def classify(
         self, vignettes: ArrayLike, threads: int | None = None, *, live: bool = False
@@ -174,6 +174,4 @@ def bundle_bytes(bundle: Bundle) -> bytes:
 
 @functools.cache
 def _shipped(name: str) -> Contents:
-    if not (_ZOO / f"{name}{SUFFIX}").exists():
-        return Contents(None, None, ())
     return load_bundle(name).own

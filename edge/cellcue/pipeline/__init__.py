@@ -117,6 +117,8 @@ class Pipeline:
         scratch = Pipeline(self.bundle, self.settings.model_copy(update={"diameter": None}))
         for frame in warm_up_frames(self.bundle.channel_count):
             scratch.process(frame)
+            if self.bundle.needs_nuclei:  # A cascade may have settled every cell of the frame.
+                self.bundle.classify_at(frame.planes, [0.0], [0.0], self.bundle.diameter_px)
         places.warm_up()
         if any(isinstance(rule.condition, Measure) for rule in self.rules):
             crossings.warm_up()
