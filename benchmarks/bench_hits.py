@@ -14,7 +14,7 @@ from cellcue.bundle.loading import bundle_bytes, shipped_segmenter
 from cellcue.io.tables import write_table
 from cellcue.sim import Specimen
 from cellcue.vision.vignettes import cut_vignettes
-from cellcue_trainer.assess.hits.report import HitOptions, score_screen
+from cellcue_trainer.assess.hits.screen import HitOptions, score_screen
 from cellcue_trainer.data.cells import CROP_PX, DIAMETER_PX, LabelledCells
 from cellcue_trainer.labelling.active.features import describe
 from cellcue_trainer.labelling.active.loop import label_actively
@@ -53,7 +53,7 @@ def measure() -> Iterator[Figure]:
             leading = screen.hits[: len(_PLANTED)]
             found = sum(hit.label in _PLANTED.get(hit.well.name, ()) for hit in leading)
             others = sum(hit.well.name not in _PLANTED for hit in screen.hits)
-            z_prime = screen.plates[0].z_prime[screen.classes.index("metaphase")]
+            z_prime = screen.plates[0].readout("metaphase").z_prime
             name = f"simulated, {title}: planted wells that lead the list"
             yield Figure(name, found, at_least=len(_PLANTED))
             yield Figure(f"simulated, {title}: other wells on the list", others)

@@ -91,7 +91,8 @@ def test_the_report_stands_alone_and_shows_each_trigger(replayed, page, tmp_path
     page.goto(shutil.copy(out / "report.html", tmp_path / "alone.html").as_uri())
     assert len([url for url in requests if not url.startswith("data:")]) == 1
     assert page.inner_text("h1") == f"Replay of {NAME}"
-    assert page.locator(".strip").count() == len(rows(out / "triggers.csv"))
+    captions = page.locator(".strips figcaption b").all_text_contents()
+    assert captions == [f"Trigger {row['id']}" for row in rows(out / "triggers.csv")]
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
     assert page.locator(".timelines rect").count() == len(
         {r["track"] for r in rows(out / "cells.csv")}

@@ -96,11 +96,14 @@ class RecordedRun:
         steps = (s for s in self._steps if position in (None, s["frame"]["position"]))
         return map(self._read, steps)
 
-    def frame(self, position: str, seq: int) -> Frame:
-        """The first frame with this number."""
-        if (step := self._step_by_key.get((position, seq))) is None:
+    def frame(self, position: str, seq: int, first_step: int = 0) -> Frame:
+        """The first frame with this number, after the run's first `first_step` frames."""
+        later = (
+            index for index in self._step_by_key.get((position, seq), ()) if index >= first_step
+        )
+        if (index := next(later, None)) is None:
             raise CellcueError(f"{self.path} has no frame {seq} of position {position}.")
-        return self._read(step)
+        return self._read(self._steps[index])
 
     def first_setup(self) -> tuple["Bundle", PipelineSettings]:
         return self._load_setup(self._steps[0]["setup"])
@@ -131,11 +134,11 @@ class RecordedRun:
             yield Repeat(frame, result, tuple(ids), pipeline.bundle)
 
     @functools.cached_property
-    def _step_by_key(self) -> dict[tuple[str, int], Record]:
-        first: dict[tuple[str, int], Record] = {}
-        for step in self._steps:
-            first.setdefault((step["frame"]["position"], step["frame"]["seq"]), step)
-        return first
+    def _step_by_key(self) -> dict[tuple[str, int], list[int]]:
+        indices: dict[tuple[str, int], list[int]] = {}
+        for index, step in enumerate(self._steps):
+            indices.setdefault((step["frame"]["position"], step["frame"]["seq"]), []).append(index)
+        return indices
 
     def _load_setup(self, number: int) -> tuple["Bundle", PipelineSettings]:
         from cellcue.bundle import load_bundle

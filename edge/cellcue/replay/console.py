@@ -9,6 +9,7 @@ from rich import progress
 from rich.console import Console, RenderableType
 
 from cellcue.core.wording import counted
+from cellcue.replay.freshness import stale_pages
 from cellcue.replay.output.publish import REPORT_FILE
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.screen.jobs import Unit
@@ -50,6 +51,7 @@ def announce(descriptions: Sequence[str], warnings: Sequence[str]) -> None:
 
 def conclude(summaries: Sequence[Summary], diameter_is_given: bool, out: Path) -> None:
     _warn([f"{summary.name}: {text}" for summary in summaries for text in summary.warnings])
+    _warn([f"{page} was made from another replay: make it again." for page in stale_pages(out)])
     print(some_lines([_outcome(summary, diameter_is_given) for summary in summaries]))
     print(f"Results are in {out}. Open {out / REPORT_FILE} to see them.")
 

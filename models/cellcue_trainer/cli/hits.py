@@ -20,6 +20,15 @@ def hits(
         list[str] | None,
         typer.Option("--class", metavar="NAME", help="Look only for this class. May be repeated."),
     ] = None,
+    measures: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--measure",
+            metavar="NAME",
+            help="Compare duration_s (of mitosis), cycle_s, or a column of cells.csv such as "
+            "mean_geminin, instead of the classes. May be repeated.",
+        ),
+    ] = None,
     negative: Annotated[
         list[str] | None, typer.Option(metavar="TREATMENT", help="A negative control.")
     ] = None,
@@ -38,12 +47,14 @@ def hits(
 ) -> None:
     """Rank the wells of a replayed screen against its controls, and draw the plate."""
     from cellcue_trainer.assess.hits import report
+    from cellcue_trainer.assess.hits.screen import HitOptions, score_screen
 
-    options = report.HitOptions(
-        classes or (), negative or (), positive or (), threshold, min_nuclei
+    results = report.results_folder(out, overwrite, plate_map)
+    options = HitOptions(
+        classes or (), negative or (), positive or (), threshold, min_nuclei, measures or ()
     )
-    screen = report.score_screen(replay, plate_map, options)
-    report.write_results(screen, out, overwrite)
+    screen = score_screen(replay, plate_map, options)
+    report.write_results(screen, results)
     for text in screen.warnings:
         print(f"Warning: {text}", file=sys.stderr)
     print(

@@ -28,8 +28,9 @@ from cellcue.replay.output.spool import CellSpool
 from cellcue.replay.output.strips import StripCutter
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.output.video import VideoWriter, outlined_frame
-from cellcue.replay.provenance import Origin
+from cellcue.replay.provenance import Origin, checksum
 from cellcue.replay.recording import readable
+from cellcue.replay.sightings import SIGHTINGS_FILE, note_sightings
 
 CELLS_FILE = "cells.csv"
 FRAMES_FILE = "frames.csv"
@@ -67,14 +68,24 @@ class Extras:
 class PartWriter:
     """`length` is the position's number of frames; 0 if unknown, as in a recorded run.
 
-    `sharers` is how many positions are being written at the same time.
+    `sharers` is how many positions are being written at the same time. `first_step` is how many
+    frames of a recorded run came before this part's first.
     """
 
-    def __init__(self, folder: Path, name: str, length: int, extras: Extras, sharers: int) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        name: str,
+        length: int,
+        extras: Extras,
+        sharers: int,
+        first_step: int = 0,
+    ) -> None:
         folder.mkdir(parents=True)
         self._folder = folder
         self._name = name
         self._length = length
+        self._first_step = first_step
         self._extras = extras
         self._cell_rows = CellRows(folder / CELLS_FILE, extras.cell_columns)
         self._masks = MaskWriter(folder / MASKS_FOLDER, length) if extras.masks else None
@@ -87,6 +98,7 @@ class PartWriter:
         self._outlined: OutlinedFrame | None = None
         self._diameter_px: float | None = None
         self._shapes: Counter[tuple[int, int]] = Counter()
+        self._checksums: dict[int, int] = {}
         self._triggers: list[Trigger] = []
         self._live_ids: list[int] = []
         self._held_back: list[Trigger] = []
@@ -107,6 +119,7 @@ class PartWriter:
             self._draw(frame, result, cells, columns)
         self._cell_rows.add(columns)
         self._append(FRAMES_FILE, [frame_row(result)])
+        note_sightings(self._folder / SIGHTINGS_FILE, self._name, frame, result)
         self._strips.add(frame, result)
         if result.flaw:
             self._flawed_seqs[result.flaw].append(result.seq)
@@ -119,6 +132,8 @@ class PartWriter:
         self._held_back += result.held_back
         self._diameter_px = result.diameter_px or self._diameter_px
         self._shapes[frame.planes[0].shape] += 1
+        if self._shapes.total().bit_count() == 1:  # The 1st, 2nd, 4th, 8th ... frame.
+            self._checksums[frame.seq] = checksum(frame.planes[0])
 
     def release(self) -> None:
         if self._video:
@@ -148,6 +163,8 @@ class PartWriter:
                 position=name_there,
                 shape=self._shapes.most_common(1)[0][0],
                 diameter_px=self._diameter_px,
+                checksums=self._checksums,
+                first_step=self._first_step,
             ),
             frame_count=self._shapes.total(),
             sound_count=len(history.times_s),

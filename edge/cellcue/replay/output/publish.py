@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import itertools
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,12 +16,14 @@ from cellcue.core.results import TRIGGER_COLUMNS
 from cellcue.io.outputs import ResultsFolder
 from cellcue.io.tables import TableWriter, write_table
 from cellcue.pages import write_page
+from cellcue.replay.freshness import STAMP_FILE, write_stamp
 from cellcue.replay.output import part
 from cellcue.replay.output.cells_table import copy_rows, rearrange_rows
 from cellcue.replay.output.masks import mask_files
 from cellcue.replay.output.rows import HELD_COLUMNS, held_row
 from cellcue.replay.output.summary import Summary
 from cellcue.replay.provenance import RECORD_FILE, ReplayRecord
+from cellcue.replay.sightings import SIGHTINGS_FILE
 
 REPORT_FILE = "report.html"
 CLASSES_FILE = "classes.csv"
@@ -28,13 +31,14 @@ MAX_POSITIONS_IN_ONE_REPORT = 8
 
 _FILES = (
     *(REPORT_FILE, RECORD_FILE, part.CELLS_FILE, *part.COLUMNS_OF),
-    *("triggers.csv", "held_back.csv", "positions.csv", CLASSES_FILE),
+    *("triggers.csv", "held_back.csv", "positions.csv", CLASSES_FILE, STAMP_FILE, SIGHTINGS_FILE),
 )
 _POSITION_COLUMNS = ("position", "recording", "frames", "nuclei", "triggers", "diameter_px")
 _UNSAFE_IN_FILE_NAME = re.compile(
     r'[\x00-\x1f<>:"/\\|?*]|^\.|[. ]$|^(?=(?i:con|prn|aux|nul|com\d|lpt\d)(?:\.|$))'
 )
 _MAX_FILE_NAME_BYTES = 200
+_ID_PLACEHOLDER = "<!--id-->"
 
 
 @dataclass(frozen=True)
@@ -70,6 +74,13 @@ def file_name(position: str) -> str:
     return position if safe == position else f"{safe}_{digest[:6]}"
 
 
+def pictures_of(positions: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """For each of a replay's positions, in their order: its page, and its anchor there."""
+    if len(positions) > MAX_POSITIONS_IN_ONE_REPORT:
+        return {name: (f"positions/{file_name(name)}.html", "") for name in positions}
+    return {name: (REPORT_FILE, f"#position-{k}") for k, name in enumerate(positions, 1)}
+
+
 def publish(out: Path, parts: Sequence[Path], notes: RunNotes) -> list[Summary]:
     """Write everything into the empty folder `out`. The parts stay, so it can be done again."""
     summaries = [Summary.model_validate_json((p / part.SUMMARY_FILE).read_bytes()) for p in parts]
@@ -88,7 +99,11 @@ def publish(out: Path, parts: Sequence[Path], notes: RunNotes) -> list[Summary]:
         with _table(out / name, columns) as joined:
             for folder in parts:
                 copy_rows(folder / name, joined)
+    with (out / SIGHTINGS_FILE).open("w", encoding="utf-8", newline="") as sightings:
+        for folder in parts:
+            copy_rows(folder / SIGHTINGS_FILE, sightings)
     _write_tables(out, summaries)
+    write_stamp(out, [out / RECORD_FILE, *sorted(out.glob("*.csv"))])
     _write_reports(out, parts, summaries, notes)
     return summaries
 
@@ -115,10 +130,18 @@ def _join_cells(path: Path, parts: Sequence[Path], summaries: Sequence[Summary])
                 rearrange_rows(folder / path.name, summary.cell_columns, joined, columns)
 
 
+def _trigger_ids(summaries: Sequence[Summary]) -> list[list[int]]:
+    """By position: those of the live run if it gave them all, or else counted from 1."""
+    live_ids = {number for summary in summaries for number in summary.live_ids} - {0}
+    if len(live_ids) == sum(len(summary.triggers) for summary in summaries):
+        return [summary.live_ids for summary in summaries]
+    numbers = itertools.count(1)
+    return [[next(numbers) for _ in summary.triggers] for summary in summaries]
+
+
 def _write_tables(out: Path, summaries: Sequence[Summary]) -> None:
     triggers = [trigger for summary in summaries for trigger in summary.triggers]
-    live_ids = [number for summary in summaries for number in summary.live_ids]
-    ids = live_ids if len(set(live_ids) - {0}) == len(triggers) else range(1, len(triggers) + 1)
+    ids = itertools.chain.from_iterable(_trigger_ids(summaries))
     numbered = (trigger.fields(number) for trigger, number in zip(triggers, ids, strict=True))
     write_table(out / "triggers.csv", TRIGGER_COLUMNS, numbered)
     if held := [trigger for summary in summaries for trigger in summary.held_back]:
@@ -139,9 +162,11 @@ def _position_rows(summaries: Sequence[Summary]) -> Iterator[tuple[object, ...]]
         yield s.name, str(s.origin.recording), *counts, diameter_px, " ".join(s.warnings)
 
 
-def _section_lines(folder: Path) -> Iterator[Markup]:
+def _section_lines(folder: Path, ids: Iterator[int]) -> Iterator[Markup]:
     with (folder / part.SECTION_FILE).open(encoding="utf-8") as lines:
-        yield from map(Markup, lines)  # They were escaped when they were rendered.
+        for line in lines:  # They were escaped when they were rendered.
+            has_id = _ID_PLACEHOLDER in line
+            yield Markup(line.replace(_ID_PLACEHOLDER, str(next(ids))) if has_id else line)
 
 
 def _write_reports(
@@ -155,15 +180,15 @@ def _write_reports(
             notes=notes,
             is_whole_run=path.parent == out,
             summaries=[summaries[k] for k in shown],
-            sections=[_section_lines(parts[k]) for k in sections],
+            sections=[_section_lines(parts[k], iter(ids[k])) for k in sections],
             links=links,
         )
 
-    everyone = range(len(parts))
+    ids, everyone = _trigger_ids(summaries), range(len(parts))
     if len(parts) <= MAX_POSITIONS_IN_ONE_REPORT:
         write(out / REPORT_FILE, everyone, everyone, [])
         return
-    links = [f"positions/{file_name(summary.name)}.html" for summary in summaries]
+    links = [page for page, _ in pictures_of([summary.name for summary in summaries]).values()]
     for k, link in enumerate(links):
         write(out / link, [k], [k], [])
     write(out / REPORT_FILE, everyone, [], links)

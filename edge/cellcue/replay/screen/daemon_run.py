@@ -49,7 +49,7 @@ def write_repeats(
     starts: Counter[str] = Counter()
     warnings: list[str] = []
     with contextlib.ExitStack() as cleanup:
-        for repeat in _until_damage(repeats, warnings):
+        for step, repeat in enumerate(_until_damage(repeats, warnings)):
             count_frame()
             frame, there = repeat.frame, repeat.frame.position
             if repeat.result.cells is None:
@@ -61,7 +61,7 @@ def write_repeats(
                 starts[there] += 1
                 name = names[there] + (f" (start {starts[there]})" if starts[there] > 1 else "")
                 part = folder / str(starts.total())
-                writers[series] = PartWriter(part, name, 0, extras, len(names))
+                writers[series] = PartWriter(part, name, 0, extras, len(names), step)
                 cleanup.callback(writers[series].release)
             latest[series] = _Number(frame.seq, frame.time_s)
             writers[series].add(

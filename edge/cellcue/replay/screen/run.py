@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cellcue.bundle import load_bundle
+from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
 from cellcue.io.readers.formats import check_not_loose_frames, find_recordings
 from cellcue.journal import RecordedRun, is_recorded_run, recorded_runs
@@ -85,9 +86,15 @@ def _notes(plan: Plan, recipe: Recipe, failures: list[str]) -> RunNotes:
         bundle, settings = RecordedRun(first.recording).first_setup()
         name, sha256 = bundle.name, bundle.sha256
     events = (bundle or load_bundle(recipe.bundle)).default_events if settings.rules is None else ()
-    rules = tuple(rule.name for rule in settings.rules_for(events))
+    rules = settings.rules_for(events)
     record = ReplayRecord(
-        bundle=name, bundle_sha256=sha256, rules=rules, read_options=recipe.read_options
+        bundle=name,
+        bundle_sha256=sha256,
+        rules=tuple(rule.name for rule in rules),
+        read_options=recipe.read_options,
+        settings=PipelineSettings(
+            rules=rules, calibration=settings.calibration, diameter=settings.diameter
+        ),
     )
     is_given = settings.diameter is not None
     return RunNotes(record, is_given, plan.descriptions, plan.warnings, failures)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cellcue_trainer.assess.hits.plate_map import Well, row_letters
-from cellcue_trainer.assess.hits.scores import PlateScores
+from cellcue_trainer.assess.hits.scores import PlateScores, Readout
 
 FULL_COLOUR_Z = 10.0
 
@@ -15,11 +15,11 @@ _BLUE_WHITE_RED = np.array([(33, 102, 172), (247, 247, 247), (190, 30, 45)])
 
 @dataclass(frozen=True)
 class Spot:
-    """`robust_z` is None for a well with too few nuclei."""
+    """`robust_z` is None for a well with too few cells."""
 
     well: Well
     colour: str
-    fraction: float
+    text: str
     robust_z: float | None
     is_hit: bool
 
@@ -38,18 +38,19 @@ def z_colour(robust_z: float) -> str:
     return "#" + bytes(round(np.interp(robust_z, stops, part)) for part in _BLUE_WHITE_RED.T).hex()
 
 
-def heat_map(plate: PlateScores, class_index: int, label: str) -> HeatMap:
+def heat_map(plate: PlateScores, readout: Readout) -> HeatMap:
     needed = (max(well.row for well in plate.wells), max(well.column for well in plate.wells))
     fitting = (size for size in _STANDARD_PLATES if size[0] >= needed[0] and size[1] >= needed[1])
     row_count, column_count = next(fitting, needed)
     spots = []
     for row, well in enumerate(plate.wells):
-        robust_z = known(plate.robust_z[row, class_index])
+        robust_z = known(readout.robust_z[row])
         colour = "#999" if robust_z is None else z_colour(robust_z)
-        fraction, is_hit = plate.fractions[row, class_index], plate.is_hit[row, class_index]
-        spots.append(Spot(well, colour, float(fraction), robust_z, bool(is_hit)))
+        value, is_bound = readout.values[row], readout.is_bound[row]
+        text = "not scored" if robust_z is None else readout.text(value, is_bound)
+        spots.append(Spot(well, colour, text, robust_z, bool(readout.is_hit[row])))
     rows = [row_letters(row + 1) for row in range(row_count)]
-    return HeatMap(label, rows, column_count, spots, known(plate.z_prime[class_index]))
+    return HeatMap(readout.label, rows, column_count, spots, known(readout.z_prime))
 
 
 def known(value: float) -> float | None:

@@ -43,6 +43,10 @@ class Well:
     role: str
     position: str = ""
 
+    @property
+    def title(self) -> str:
+        return f"{self.plate} {self.name}".strip()
+
 
 def row_letters(row: int) -> str:
     return "A" * (row > 26) + chr(ord("A") + (row - 1) % 26)
@@ -146,6 +150,6 @@ def _check_one_plate(first: re.Match[str], other: re.Match[str]) -> None:
 
 def _only(position: str, wells: list[Well]) -> Well:
     if len(wells) > 1:
-        names = " and ".join(f"{well.plate} {well.name}".strip() for well in wells[:2])
+        names = " and ".join(well.title for well in wells[:2])
         raise CellcueError(f"The position {position} fits both {names} of the plate map.")
     return wells[0]

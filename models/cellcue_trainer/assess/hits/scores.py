@@ -1,129 +1,151 @@
 """Robust z-scores, the Z' factor and hit calls, each plate against its own controls."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy import stats
 
-from cellcue.errors import CellcueError, suggest
-from cellcue_trainer.assess.hits.counts import WellCounts
+from cellcue.pages.environment import duration
 from cellcue_trainer.assess.hits.plate_map import NEGATIVE, POSITIVE, SAMPLE, Well
 
 MIN_CONTROLS = 3
-# The chance, for a whole plate, that counting noise alone makes a hit.
+# The chance, for a whole plate, that noise alone makes a hit.
 FALSE_HIT_RISK = 0.05
 
 
-@dataclass(frozen=True)
-class Hit:
-    well: Well
+@dataclass(eq=False)
+class Readout:
+    """One class's fraction, or one duration or measurement, in each well of a plate.
+
+    `robust_z` is NaN where a well has too few `cells`. `p` is the chance that noise alone sets a
+    well so far from the negative controls. `is_bound` marks values that are at least so much.
+    """
+
     label: str
-    fraction: float
-    control_fraction: float
-    robust_z: float
-    nuclei: float
+    is_class: bool
+    values: np.ndarray
+    cells: np.ndarray
+    control: float
+    robust_z: np.ndarray
+    p: np.ndarray
+    is_bound: np.ndarray
+    is_duration: bool = False
+    is_tested: bool = True
+    is_hit: np.ndarray = field(init=False)
+    z_prime: float = field(init=False)
+
+    def text(self, value: float, is_bound: bool = False) -> str:
+        if self.is_class:
+            return f"{value:.1%}"
+        amount = duration(value) if self.is_duration else f"{value:.4g}"
+        return f"at least {amount}" if is_bound else amount
 
 
 @dataclass(frozen=True)
 class PlateScores:
-    """Arrays are `(wells, classes)` or `(classes,)`.
-
-    `robust_z` is NaN for a well with too few nuclei, and `z_prime` without two positive controls.
-    """
+    """`normal` is the commonest class of the negative controls."""
 
     plate: str
     wells: list[Well]
     nuclei: np.ndarray
-    fractions: np.ndarray
-    control_fractions: np.ndarray
-    robust_z: np.ndarray
-    is_hit: np.ndarray
-    z_prime: np.ndarray
+    normal: Readout
+    readouts: list[Readout]
+
+    @property
+    def tested(self) -> list[Readout]:
+        return [readout for readout in self.readouts if readout.is_tested]
+
+    @property
+    def scored_count(self) -> int:
+        """Of the sample wells, those that could have been a hit."""
+        has_score = np.isfinite([readout.robust_z for readout in self.tested]).any(axis=0)
+        return int((has_score & (self.roles == SAMPLE)).sum())
+
+    @property
+    def roles(self) -> np.ndarray:
+        return np.array([well.role for well in self.wells])
+
+    def readout(self, label: str) -> Readout:
+        return next(readout for readout in self.readouts if readout.label == label)
+
+    def best_z_prime(self) -> Readout | None:
+        """The readout that parts the controls best. The normal class only mirrors the others."""
+        usable = [r for r in self.tested if not np.isnan(r.z_prime)]
+        return max(usable, key=lambda r: (r is not self.normal, r.z_prime), default=None)
 
 
-def readouts(counts: WellCounts, wanted: Sequence[str]) -> list[int]:
-    """The classes to look for: by default all but the commonest, which only mirrors the others."""
-    index_of = {name.casefold(): index for index, name in enumerate(counts.classes)}
-    for name in wanted:
-        if name.casefold() not in index_of:
-            raise CellcueError(f"There is no class {name!r}. {suggest(name, counts.classes)}")
-    commonest = np.median(counts.fractions, axis=0).argmax()
-    others = [index for index in range(len(counts.classes)) if index != commonest]
-    return sorted({index_of[name.casefold()] for name in wanted}) or others
+@dataclass(frozen=True)
+class Hit:
+    plate: PlateScores
+    readout: Readout
+    row: int
+
+    @property
+    def well(self) -> Well:
+        return self.plate.wells[self.row]
+
+    @property
+    def label(self) -> str:
+        return self.readout.label
+
+    @property
+    def robust_z(self) -> float:
+        return float(self.readout.robust_z[self.row])
+
+    @property
+    def text(self) -> str:
+        return self.readout.text(self.readout.values[self.row], self.readout.is_bound[self.row])
+
+    def gains(self) -> list[Readout]:
+        """For a well that lacks normal cells: the classes that it has more of, the most first."""
+        if self.readout is not self.plate.normal or self.robust_z > 0:
+            return []
+        more = [r for r in self.plate.readouts if r.is_class and r.values[self.row] > r.control]
+        return sorted(more, key=lambda r: r.control - r.values[self.row])
 
 
-def score_plate(
-    counts: WellCounts, plate: str, classes: Sequence[int], threshold: float, min_nuclei: int
-) -> PlateScores:
-    on_plate = [index for index, well in enumerate(counts.wells) if well.plate == plate]
-    wells = [counts.wells[index] for index in on_plate]
-    fractions, nuclei = counts.fractions[on_plate], counts.nuclei[on_plate]
-    roles = np.where(nuclei >= min_nuclei, [well.role for well in wells], "")
-    negative = roles == NEGATIVE
-    if negative.sum() < MIN_CONTROLS:
-        raise CellcueError(
-            f"{plate or 'The plate'} has {negative.sum()} negative controls with {min_nuclei} or "
-            f"more nuclei, and needs {MIN_CONTROLS}. Write negative in the map's role column, "
-            "name their treatment with --negative, or lower --min-nuclei."
-        )
-    robust_z = robust_z_scores(fractions, negative, nuclei)
-    robust_z[roles == ""] = np.nan
-    tested = np.outer(roles == SAMPLE, np.isin(range(fractions.shape[1]), classes))
-    is_real = _counting_p(fractions, negative, nuclei) < FALSE_HIT_RISK / max(tested.sum(), 1)
-    return PlateScores(
-        plate,
-        wells,
-        nuclei,
-        fractions,
-        np.median(fractions[negative], axis=0),
-        robust_z,
-        tested & is_real & (np.abs(robust_z) >= threshold),
-        z_prime(fractions[roles == POSITIVE], fractions[negative]),
-    )
+def call_hits(plate: PlateScores, threshold: float) -> None:
+    """Give each readout its `is_hit` and `z_prime`."""
+    roles = plate.roles
+    risk = FALSE_HIT_RISK / max(plate.scored_count * len(plate.tested), 1)
+    for readout in plate.readouts:
+        is_far = (np.abs(readout.robust_z) >= threshold) & (readout.p < risk)
+        readout.is_hit = is_far & (roles == SAMPLE) & readout.is_tested
+        scored = np.isfinite(readout.robust_z)
+        controls = (readout.values[scored & (roles == role)] for role in (POSITIVE, NEGATIVE))
+        readout.z_prime = z_prime(*controls)
 
 
-def robust_z_scores(fractions: np.ndarray, negative: np.ndarray, nuclei: np.ndarray) -> np.ndarray:
-    """(fraction - the controls' median) / (1.4826 x their median absolute deviation).
+def robust_z_scores(values: np.ndarray, negative: np.ndarray, noise: float) -> np.ndarray:
+    """(value - the controls' median) / (1.4826 x their median absolute deviation).
 
-    Where most controls are equal, as for a class that they lack, the spread is a well's
-    counting noise, and one nucleus at least.
+    Where most controls are equal, as for a class that they lack, `noise` is the spread.
     """
-    controls = fractions[negative]
-    spread = stats.median_abs_deviation(controls, axis=0, scale="normal")
-    share, count = controls.mean(axis=0), nuclei[negative].mean()
-    counting_noise = np.sqrt(np.maximum(count * share * (1 - share), 1)) / count
-    return (fractions - np.median(controls, axis=0)) / np.where(spread > 0, spread, counting_noise)
+    spread = stats.median_abs_deviation(values[negative], scale="normal") or noise
+    return (values - np.median(values[negative])) / spread
 
 
-def z_prime(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
+def z_prime(positive: np.ndarray, negative: np.ndarray) -> float:
     """1 - 3 x (the sum of the controls' standard deviations) / (the gap between their means)."""
-    if len(positive) < 2:
-        return np.full(negative.shape[1], np.nan)
-    gap = np.abs(positive.mean(axis=0) - negative.mean(axis=0))
-    spread = positive.std(axis=0, ddof=1) + negative.std(axis=0, ddof=1)
-    return 1 - 3 * spread / np.where(gap > 0, gap, np.nan)
+    if min(len(positive), len(negative)) < 2 or not (gap := abs(positive.mean() - negative.mean())):
+        return np.nan
+    return float(1 - 3 * (positive.std(ddof=1) + negative.std(ddof=1)) / gap)
 
 
-def ranked_hits(plates: Sequence[PlateScores], classes: Sequence[str]) -> list[Hit]:
-    """One entry a well, for the class in which it moved most; the strongest first."""
-    hits = []
-    for plate in plates:
-        shifts = np.where(plate.is_hit, np.abs(plate.fractions - plate.control_fractions), -1)
-        for row in np.flatnonzero(plate.is_hit.any(axis=1)):
-            k = shifts[row].argmax()
-            values = (plate.fractions[row, k], plate.control_fractions[k], plate.robust_z[row, k])
-            hits.append(
-                Hit(plate.wells[row], classes[k], *map(float, (*values, plate.nuclei[row])))
-            )
+def ranked_hits(plates: Sequence[PlateScores]) -> list[Hit]:
+    """The strongest first. A well has one for its classes, and one for each other readout."""
+    hits = [hit for plate in plates for row in range(len(plate.wells)) for hit in _hits(plate, row)]
     return sorted(hits, key=lambda hit: -abs(hit.robust_z))
 
 
-def _counting_p(fractions: np.ndarray, negative: np.ndarray, nuclei: np.ndarray) -> np.ndarray:
-    """Fisher's exact test of each well against the pooled controls, its smaller tail doubled."""
-    sizes = nuclei.round()[:, None]
-    in_class = (fractions * sizes).round()
-    together = stats.hypergeom(
-        sizes + sizes[negative].sum(), in_class + in_class[negative].sum(axis=0), sizes
-    )
-    return 2 * np.minimum(together.cdf(in_class), together.sf(in_class - 1))
+def _hits(plate: PlateScores, row: int) -> Iterator[Hit]:
+    def shift(readout: Readout) -> float:
+        """The normal class mirrors the rest: it is named only if none explains half its change."""
+        change = abs(readout.values[row] - readout.control)
+        return change / 2 if readout is plate.normal else change
+
+    found = [readout for readout in plate.readouts if readout.is_hit[row]]
+    if classes := [readout for readout in found if readout.is_class]:
+        yield Hit(plate, max(classes, key=shift), row)
+    yield from (Hit(plate, readout, row) for readout in found if not readout.is_class)

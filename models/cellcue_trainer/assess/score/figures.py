@@ -1,35 +1,55 @@
 """The figures of a score."""
 
-import bisect
 import math
 from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
-from cellcue.scoring.counts import Counts, share
+from cellcue.scoring.counts import share
 from cellcue.scoring.events import Event, EventScore, Tolerance, match_events
+from cellcue_trainer.assess.score.limits import triggers_by_limit, why_not_predicted
 from cellcue_trainer.assess.score.replayed import Replayed, ReplayedTrigger
-
-_CONFIDENCES = (*(step / 20 for step in range(20)), 0.98, 0.99)
 
 Matches = EventScore[Event, ReplayedTrigger]
 
 
 @dataclass(frozen=True)
-class Score:
-    """`delays_s` has one entry a hit. `by_confidence` has the counts for each `min_confidence`."""
+class Outcome:
+    """What became of all `triggers` and `events`. The unmatched near the edge are left out."""
 
+    events: list[Event]
+    triggers: list[ReplayedTrigger]
     matches: Matches
+
+    def triggers_at_edge(self) -> list[ReplayedTrigger]:
+        counted = {*(trigger for _, trigger in self.matches.hits), *self.matches.false_alarms}
+        return [trigger for trigger in self.triggers if trigger not in counted]
+
+    def events_at_edge(self) -> list[Event]:
+        counted = {*(event for event, _ in self.matches.hits), *self.matches.misses}
+        return [event for event in self.events if event not in counted]
+
+
+@dataclass(frozen=True)
+class Score:
+    """`delays_s` has one entry a hit. `by_limit` has the outcome of each `min_confidence`."""
+
+    outcome: Outcome
     delays_s: list[float]
     cell_hours: float
-    by_confidence: dict[float, Counts]
+    by_limit: dict[float, Outcome]
+
+    @property
+    def matches(self) -> Matches:
+        return self.outcome.matches
 
     @property
     def median_delay_s(self) -> float:
         return float(np.median(self.delays_s)) if self.delays_s else math.nan
 
-    def rates(self, counts: Counts) -> dict[str, float]:
+    def rates(self, outcome: Outcome) -> dict[str, float]:
+        counts = outcome.matches.counts
         return {
             "hits": counts.hits,
             "misses": counts.misses,
@@ -38,10 +58,13 @@ class Score:
             "recall": counts.recall,
             "f1": counts.f1,
             "false_per_cell_hour": share(counts.false_alarms, self.cell_hours),
+            "triggers": len(outcome.triggers),
+            "triggers_at_edge": len(outcome.triggers_at_edge()),
+            "events_at_edge": len(outcome.events_at_edge()),
         }
 
     def headline(self) -> dict[str, float]:
-        return self.rates(self.matches.counts) | {
+        return self.rates(self.outcome) | {
             "cell_hours": self.cell_hours,
             "median_delay_s": self.median_delay_s,
             "exact_frame_share": self.matches.exact_share,
@@ -50,25 +73,26 @@ class Score:
 
 def score_replay(replayed: Replayed, events: list[Event], tolerance: Tolerance) -> Score:
     positions = replayed.positions
-    triggers = [trigger for position in positions.values() for trigger in position.triggers]
-    fired = [trigger for trigger in triggers if trigger.id is not None]
-    matches = _match(replayed, events, fired, tolerance)
-    lowest = min((trigger.confidence for trigger in triggers), default=1.0)
-    by_confidence = {}
-    for least in _CONFIDENCES[max(bisect.bisect_right(_CONFIDENCES, lowest) - 1, 0) :]:
-        confident = [trigger for trigger in triggers if trigger.confidence >= least]
-        by_confidence[least] = _match(replayed, events, confident, tolerance).counts
+    fired = [trigger for position in positions.values() for trigger in position.triggers]
+    outcome, rule = _match(replayed, events, fired, tolerance), replayed.rule_in_use
+    if why_not_predicted(replayed):
+        by_limit = {rule.min_confidence: outcome} if rule else {}
+    else:
+        by_limit = {
+            limit: _match(replayed, events, triggers, tolerance)
+            for limit, triggers in triggers_by_limit(replayed).items()
+        }
     delays_s = [
         positions[event.position].time_s(trigger.seq) - positions[event.position].time_s(event.seq)
-        for event, trigger in matches.hits
+        for event, trigger in outcome.matches.hits
     ]
     cell_hours = sum(position.cell_hours() for position in positions.values())
-    return Score(matches, delays_s, cell_hours, by_confidence)
+    return Score(outcome, delays_s, cell_hours, by_limit)
 
 
 def _match(
     replayed: Replayed, events: list[Event], triggers: list[ReplayedTrigger], tolerance: Tolerance
-) -> Matches:
+) -> Outcome:
     """Positions of one size are matched together, as the size sets the edge strip."""
     by_shape: dict[tuple[int, int], tuple[list[Event], list[ReplayedTrigger]]]
     by_shape = defaultdict(lambda: ([], []))
@@ -77,8 +101,9 @@ def _match(
     for trigger in triggers:
         by_shape[replayed.positions[trigger.position].origin.shape][1].append(trigger)
     parts = [match_events(*both, shape, tolerance) for shape, both in by_shape.items()]
-    return EventScore(
+    matches = EventScore(
         [hit for part in parts for hit in part.hits],
         [miss for part in parts for miss in part.misses],
         [false_alarm for part in parts for false_alarm in part.false_alarms],
     )
+    return Outcome(events, triggers, matches)

@@ -1,6 +1,6 @@
 """What the scoring needs of the folder that `cellcue replay` wrote."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -8,15 +8,20 @@ import numpy as np
 
 from cellcue.errors import CellcueError, suggest
 from cellcue.events.detector import ANAPHASE_ONSET
-from cellcue.io.tables import read_table
+from cellcue.io.own_tables import read_own_table
 from cellcue.replay.provenance import Origin, ReplayRecord, read_record
+from cellcue.rules.schema import Rule
+
+_TRIGGER_COLUMNS = {
+    **dict.fromkeys(("id", "seq"), int),
+    **dict.fromkeys(("rule", "position", "evidence"), str),
+    **dict.fromkeys(("x_px", "y_px", "confidence"), float),
+}
 
 
 @dataclass(frozen=True)
 class ReplayedTrigger:
-    """`id` is None for one that was held back for its low confidence."""
-
-    id: int | None
+    id: int
     position: str
     seq: int
     x_px: float
@@ -57,6 +62,12 @@ class Replayed:
     rule: str
     positions: dict[str, ReplayedPosition]
 
+    @property
+    def rule_in_use(self) -> Rule | None:
+        """None for a replay by 0.1.0, which kept only the names."""
+        rules = self.record.settings.rules if self.record.settings else None
+        return next((rule for rule in rules or () if rule.name == self.rule), None)
+
 
 def read_replay(folder: Path, rule: str | None, positions: Sequence[str]) -> Replayed:
     record = read_record(folder)
@@ -69,32 +80,19 @@ def read_replay(folder: Path, rule: str | None, positions: Sequence[str]) -> Rep
     names = [spelt_as_in(record.positions, name, f"{folder} has no position") for name in positions]
     chosen = {name: ReplayedPosition(record.positions[name]) for name in names or record.positions}
 
-    for row in read_table(folder / "frames.csv", ("position", "seq", "time_s", "nuclei")):
+    columns = {"position": str, "seq": int, "time_s": float, "nuclei": int}
+    for row in read_own_table(folder / "frames.csv", columns):
         if position := chosen.get(row["position"]):
-            position.seqs.append(row.integer("seq"))
-            position.times_s.append(row.number("time_s"))
-            position.nuclei.append(row.integer("nuclei"))
+            position.seqs.append(row["seq"])
+            position.times_s.append(row["time_s"])
+            position.nuclei.append(row["nuclei"])
     if empty := [name for name, position in chosen.items() if not position.seqs]:
         raise CellcueError(f"{folder / 'frames.csv'} has no frame of {empty[0]}: replay again.")
 
-    for trigger in _read_triggers(folder, rule):
-        if position := chosen.get(trigger.position):
-            position.triggers.append(trigger)
+    for row in read_own_table(folder / "triggers.csv", _TRIGGER_COLUMNS):
+        if row.pop("rule") == rule and (position := chosen.get(row["position"])):
+            position.triggers.append(ReplayedTrigger(**row))
     return Replayed(folder, record, rule, chosen)
-
-
-def _read_triggers(folder: Path, rule: str) -> Iterator[ReplayedTrigger]:
-    columns = ("rule", "position", "seq", "x_px", "y_px", "confidence", "evidence")
-    rows = list(read_table(folder / "triggers.csv", ("id", *columns)))
-    if (folder / "held_back.csv").exists():
-        held = read_table(folder / "held_back.csv", (*columns, "reason"))
-        rows += [row for row in held if row["reason"] == "min_confidence"]
-    for row in rows:
-        if row["rule"] == rule:
-            trigger_id = None if row["reason"] else row.integer("id")
-            x_px, y_px, confidence = map(row.number, ("x_px", "y_px", "confidence"))
-            place = (row["position"], row.integer("seq"), x_px, y_px)
-            yield ReplayedTrigger(trigger_id, *place, confidence, row["evidence"])
 
 
 def spelt_as_in(names: Collection[str], typed: str, complaint: str) -> str:

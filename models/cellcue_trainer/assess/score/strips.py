@@ -1,63 +1,73 @@
 """Picture strips around misses and false alarms, cut from the recordings."""
 
+import bisect
+import contextlib
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 
+from cellcue.core.frame import Frame
 from cellcue.errors import CellcueError
-from cellcue.pages import pictures
-from cellcue.replay import Recording, open_recording
+from cellcue.io.readers.options import ReadOptions
+from cellcue.journal import RecordedRun, is_recorded_run
+from cellcue.pages.strips import TILES_A_SIDE, StripPicture, strip_in_movie
+from cellcue.replay import open_recording
+from cellcue.replay.provenance import Origin, checksum
 from cellcue.scoring.events import Placed
-from cellcue_trainer.assess.score.replayed import Replayed
+from cellcue_trainer.assess.score.replayed import Replayed, ReplayedPosition
 
-FRAME_OFFSETS = range(-3, 3)
-
-_SIDE_DIAMETERS = 3.6
-_TILE_PX = 90
-_GAMMA = 0.7
+_Reader = Callable[[Origin, int], Frame]
 
 
-def cut_strips(replayed: Replayed, places: Sequence[Placed]) -> tuple[dict[Placed, str], list[str]]:
-    """A picture's data URI for each place, and a note for each recording that cannot be opened."""
-    by_recording = defaultdict(list)
+def cut_strips(
+    replayed: Replayed, places: Sequence[Placed]
+) -> tuple[dict[Placed, StripPicture], list[str]]:
+    """A strip for each place, and a note for each recording that is gone or is another now."""
+    by_recording: dict[Path, dict[str, list[Placed]]] = defaultdict(lambda: defaultdict(list))
     for place in places:
-        by_recording[replayed.positions[place.position].origin.recording].append(place)
-    strips: dict[Placed, str] = {}
+        path = replayed.positions[place.position].origin.recording
+        by_recording[path][place.position].append(place)
+    strips: dict[Placed, StripPicture] = {}
     notes = []
-    for path, own_places in by_recording.items():
+    for path, by_position in by_recording.items():
         try:
-            with open_recording(path, replayed.record.read_options) as recording:
-                strips |= _cut_from(recording, replayed, own_places)
+            with _reader(path, replayed.record.read_options) as read:
+                for name, own_places in by_position.items():
+                    strips.update(_cut(read, replayed.positions[name], own_places))
         except CellcueError as error:
             notes.append(f"Some pictures are missing. {error}")
     return strips, notes
 
 
-def _cut_from(recording: Recording, replayed: Replayed, places: list[Placed]) -> dict[Placed, str]:
-    shown_in = defaultdict(list)
-    for place in dict.fromkeys(places):
-        for offset in FRAME_OFFSETS:
-            shown_in[place.position, place.seq + offset].append(place)
-    tiles: dict[Placed, dict[int, np.ndarray]] = defaultdict(dict)
-    for (position, seq), shown in sorted(shown_in.items(), key=lambda item: item[0]):
-        origin = replayed.positions[position].origin
-        try:
-            plane = recording.frame(origin.position, seq).planes[0]
-        except CellcueError:  # Before the start, past the end, or lost: the tile stays black.
-            continue
-        side_px = round(_SIDE_DIAMETERS * origin.diameter_px) if origin.diameter_px else _TILE_PX
-        for place in shown:
-            tiles[place][seq - place.seq] = pictures.crop(plane, place.x_px, place.y_px, side_px)
-    return {place: _picture_uri(own_tiles) for place, own_tiles in tiles.items()}
+@contextlib.contextmanager
+def _reader(path: Path, options: ReadOptions) -> Iterator[_Reader]:
+    if is_recorded_run(path):
+        run = RecordedRun(path)
+        yield lambda origin, seq: run.frame(origin.position, seq, origin.first_step)
+    else:
+        with open_recording(path, options) as recording:
+            yield lambda origin, seq: recording.frame(origin.position, seq)
 
 
-def _picture_uri(tile_at_offset: dict[int, np.ndarray]) -> str:
-    grey_range = pictures.display_range(np.hstack(list(tile_at_offset.values())))
-    row = [
-        pictures.resize(pictures.stretch(tile_at_offset[offset], grey_range, _GAMMA), _TILE_PX)
-        if offset in tile_at_offset
-        else np.zeros((_TILE_PX, _TILE_PX), np.uint8)
-        for offset in FRAME_OFFSETS
-    ]
-    return pictures.data_uri(pictures.strip(row), "jpeg")
+def _cut(
+    read: _Reader, position: ReplayedPosition, places: list[Placed]
+) -> Iterator[tuple[Placed, StripPicture]]:
+    origin, seqs = position.origin, position.seqs
+    for seq, expected in origin.checksums.items():
+        if checksum(read(origin, seq).planes[0]) != expected:
+            raise CellcueError(
+                f"{origin.recording} has changed since it was replayed: replay it again."
+            )
+
+    @functools.lru_cache(4 * TILES_A_SIDE)
+    def plane(index: int) -> np.ndarray:
+        return read(origin, seqs[index]).planes[0]
+
+    for place in sorted(places, key=lambda place: place.seq):
+        # An event in a lost frame is first seen in the next.
+        index = min(bisect.bisect_left(seqs, place.seq), len(seqs) - 1)
+        place_px = place.x_px, place.y_px
+        yield place, strip_in_movie(place_px, origin.diameter_px, position.times_s, index, plane)

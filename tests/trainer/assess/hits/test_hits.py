@@ -47,8 +47,9 @@ def test_planted_wells_are_ranked_and_drawn(tmp_path, page):
     } == {""}
     page.goto((tmp_path / "hits/hits.html").as_uri())
     assert "=<i>drug C05" in page.inner_text("#hits") and "h6" in page.inner_text(".notice")
-    assert page.locator("circle").count() == 2 * 96
-    assert page.locator("circle[stroke='#000']").count() == 2
+    assert page.locator("circle").count() == 3 * 96
+    assert page.locator("circle[stroke='#000']").count() == 4
+    assert page.get_attribute("#hits a >> nth=0", "href") == "../positions/C05_s1.html"
     with pytest.raises(CellcueError, match="--overwrite"):
         hits(tmp_path)
     assert [row["well"] for row in hits(tmp_path, "--overwrite", "--class", "Apoptosis")] == ["f9"]
@@ -63,12 +64,74 @@ def test_plates_without_an_effect_rarely_have_a_hit(tmp_path):
 
 
 def test_the_statistics_follow_their_definitions():
-    fractions = np.array([[0.01, 0], [0.02, 0], [0.04, 0], [0.10, 0.2]])
-    scores = robust_z_scores(fractions, np.array([True, True, True, False]), np.full(4, 100))
-    assert scores[3, 0] == pytest.approx(0.08 / (1.4826 * 0.01), rel=1e-4)
-    assert 3 < scores[3, 1] < np.inf
-    positive, negative = np.array([[9.0], [10], [11]]), np.array([[0.5], [1], [1.5]])
-    assert z_prime(positive, negative) == pytest.approx([1 - 3 * 1.5 / 9])
+    negative = np.array([True, True, True, False])
+    scores = robust_z_scores(np.array([0.01, 0.02, 0.04, 0.10]), negative, noise=1)
+    assert scores[3] == pytest.approx(0.08 / (1.4826 * 0.01), rel=1e-4)
+    assert robust_z_scores(np.array([0, 0, 0, 0.2]), negative, noise=0.01)[3] == 20
+    assert z_prime(np.array([9, 10, 11]), np.array([0.5, 1, 1.5])) == pytest.approx(1 - 3 * 1.5 / 9)
+
+
+def write_wells(folder, counts_by_well, classes=CLASSES):
+    """The first three are the negative controls."""
+    table = [
+        (w, *pair, 1)
+        for w, own in counts_by_well.items()
+        for pair in zip(classes, own, strict=True)
+    ]
+    write_table(folder / "classes.csv", ("position", "label", "nuclei", "frames"), table)
+    roles = [(well, "negative" if k < 3 else "") for k, well in enumerate(counts_by_well)]
+    write_table(folder / "map.csv", ("well", "role"), roles)
+
+
+def test_the_controls_say_what_is_normal_even_if_most_wells_are_arrested(tmp_path):
+    counts = [(190 + k, 8 - k, 2) for k in range(3)] + [(60 + k, 138 - k, 2) for k in range(5)]
+    write_wells(tmp_path, dict(zip(WELLS, counts, strict=False)))
+    assert [row["label"] for row in hits(tmp_path)] == ["metaphase"] * 5
+    assert "../report.html#position-4" in (tmp_path / "hits/hits.html").read_text("utf-8")
+
+
+def test_abnormal_cells_that_are_spread_over_classes_make_a_hit(tmp_path):
+    controls = [(188, 1, 2, 3, 1, 2, 3), (186, 3, 1, 2, 4, 3, 1), (190, 2, 3, 1, 2, 1, 1)]
+    counts = [*controls, (164, 6, 6, 6, 6, 6, 6), controls[0]]
+    write_wells(tmp_path, dict(zip(WELLS, counts, strict=False)), ["interphase", *"abcdef"])
+    assert [(row["well"], row["label"]) for row in hits(tmp_path)] == [("A04", "interphase")]
+
+
+def test_a_plate_whose_samples_are_all_too_sparse_is_not_called_quiet(tmp_path):
+    write_wells(tmp_path, dict(zip(WELLS, [(90, 5, 5)] * 3 + [(1, 3, 2)], strict=False)))
+    assert hits(tmp_path) == []
+    page = (tmp_path / "hits/hits.html").read_text("utf-8")
+    assert "No sample well could be scored" in page and "No well stands out" not in page
+
+
+def write_measures(folder, seed=0):
+    """Mitoses take 45 min, but 90 in C05; in F09 most outlast the movie. D04 is brighter."""
+    random, divisions, medians = np.random.default_rng(seed), [], []
+    for well in WELLS:
+        for cell in range(2 if well == "B02" else 25):
+            seconds = 300 * round(random.normal(18 if well == "C05" else 9, 1.5))
+            is_arrested = well == "F09" and cell > 4
+            divisions.append((f"{well}_s1", None, *((20_000, 1) if is_arrested else (seconds, 0))))
+        level = random.normal(200 if well == "D04" else 100, 5)
+        medians += [(f"{well}_s{site}", "mean_geminin", 150, level) for site in (1, 2)]
+    columns = ("position", "birth_s", "least_duration_s", "duration_censored")
+    write_table(folder / "divisions.csv", columns, divisions)
+    write_table(folder / "measurements.csv", ("position", "measure", "nuclei", "median"), medians)
+
+
+def test_durations_and_measurements_are_compared(tmp_path):
+    write_screen(tmp_path)
+    write_measures(tmp_path)
+    found = hits(tmp_path, "--measure", "duration_s", "--measure", "Mean_Geminin")
+    assert {(row["well"], row["label"], row["at_least"]): float(row["value"]) for row in found} == {
+        ("f9", "duration_s", "1"): 20_000,
+        ("c5", "duration_s", "0"): pytest.approx(5400, abs=300),
+        ("d4", "mean_geminin", "0"): pytest.approx(200, abs=15),
+    }
+    page = (tmp_path / "hits/hits.html").read_text("utf-8")
+    assert "at least 5.56 h" in page and "duration_s to score it in: b2" in page
+    with pytest.raises(CellcueError, match="Did you mean 'mean_geminin'"):
+        hits(tmp_path, "--overwrite", "--measure", "mean_gemini")
 
 
 @pytest.mark.parametrize(

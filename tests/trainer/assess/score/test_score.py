@@ -12,8 +12,10 @@ from cellcue.errors import CellcueError
 from cellcue.scoring.events import Event
 from cellcue.sim import Specimen
 from cellcue_trainer.assess.score.replayed import read_replay
+from cellcue_trainer.assess.score.strips import cut_strips
 from cellcue_trainer.assess.score.truth import read_truth
 from tests.support import run
+from tests.trainer.assess.score.commands import replay_here, score_here
 
 TRIGGERS = """id,rule,position,seq,x_px,y_px,confidence,evidence
 1,anaphase_onset,01,2,62,60,0.9,parting
@@ -21,10 +23,7 @@ TRIGGERS = """id,rule,position,seq,x_px,y_px,confidence,evidence
 3,anaphase_onset,01,3,150,40,0.6,<b>sisters</b>
 4,another_rule,01,3,90,90,0.9,entered
 5,anaphase_onset,02,1,90,90,0.9,parting
-"""
-HELD_BACK = """rule,position,seq,x_px,y_px,confidence,evidence,reason
-anaphase_onset,01,1,50,120,0.3,parting,min_confidence
-anaphase_onset,01,1,150,120,0.9,parting,cooldown_s
+6,anaphase_onset,02,4,10,90,0.9,parting
 """
 EVENTS = "position,seq,x_px,y_px\n01,2,60,60\n01,4,120,100\n01,1,50,120\n02,1,90,90\n"
 
@@ -41,7 +40,6 @@ def original(tmp_path_factory):
     done = run("cellcue", "replay", *movies, "--out", folder / "out", "--workers", 1)
     assert done.returncode == 0, done.stderr
     (folder / "out" / "triggers.csv").write_text(TRIGGERS)
-    (folder / "out" / "held_back.csv").write_text(HELD_BACK)
     return folder / "out"
 
 
@@ -71,21 +69,37 @@ def test_figures_tables_and_page(replay, page):
         ]
     assert outcomes == [
         *(("hit", "1", "0.0"), ("hit", "2", "600.0"), ("hit", "5", "0.0")),
-        *(("miss", "", ""), ("false_alarm", "3", "")),
+        *(("miss", "", ""), ("false_alarm", "3", ""), ("trigger_at_edge", "6", "")),
     ]
-    with (replay / "score/confidence.csv").open() as file:
-        curve = {
-            row["min_confidence"]: (row["precision"], row["recall"]) for row in csv.DictReader(file)
-        }
-    assert [curve[least] for least in ("0.6", "0.7", "0.75", "0.95")] == [
-        *(("0.75", "0.75"), ("1.0", "0.75"), ("1.0", "0.5"), ("", "0.0"))
-    ]
-    assert curve["0.3"] == ("0.8", "1.0")
+    assert (figures["triggers"], figures["triggers_at_edge"]) == (5, 1)
+    assert "1 trigger and 0 events" in done.stdout
 
     page.goto((replay / "score/score.html").as_uri())
-    for section in ("#misses", "#false-alarms"):
-        assert page.locator(f"{section} img").evaluate("img => img.naturalWidth") > 500
+    for section in ("#misses", "#false-alarms", "#triggers-left-out-at-the-edge"):
+        assert page.locator(f"{section} img").evaluate("img => img.naturalWidth") > 400
     assert "<b>sisters</b>" in page.locator("#false-alarms figcaption").inner_text()
+    assert page.is_hidden("#stale")
+
+
+def test_a_score_says_when_its_replay_has_been_replaced(original, page, tmp_path):
+    out, movie = tmp_path / "out", original.with_name("01.tif")
+    (tmp_path / "events.csv").write_text("seq,x,y\n2,60,60\n")
+    replay_here(movie, "--out", out)
+    score_here(out, tmp_path / "events.csv")
+    assert "score.html was made from another" in replay_here(
+        movie, "--out", out, "--overwrite", "--diameter", 30
+    )
+    page.goto((out / "score/score.html").as_uri())
+    assert page.is_visible("#stale")
+
+
+def test_no_strip_is_cut_from_a_movie_that_has_been_replaced(replay):
+    record = json.loads((replay / "replay.json").read_text())
+    record["positions"]["01"]["recording"] = record["positions"]["02"]["recording"]
+    record["positions"]["01"]["position"] = "02"
+    (replay / "replay.json").write_text(json.dumps(record))
+    strips, [note] = cut_strips(read_replay(replay, None, ()), [Event("01", 2, 60, 60)])
+    assert not strips and "has changed since it was replayed" in note
 
 
 def test_challenge_truth_and_a_recording_that_has_moved(replay, tmp_path):
