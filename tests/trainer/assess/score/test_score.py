@@ -37,8 +37,7 @@ def original(tmp_path_factory):
         specimen = Specimen(seed, (160, 200), 5, interval_s=600, phase_mix={"interphase": 1})
         stack = np.stack([frame.pixels for frame in specimen.frames(7)])
         tifffile.imwrite(movie, stack, imagej=True, metadata={"axes": "TYX", "finterval": 600})
-    done = run("cellcue", "replay", *movies, "--out", folder / "out", "--workers", 1)
-    assert done.returncode == 0, done.stderr
+    replay_here(*movies, "--out", folder / "out")
     (folder / "out" / "triggers.csv").write_text(TRIGGERS)
     return folder / "out"
 
@@ -113,12 +112,13 @@ def test_challenge_truth_and_a_recording_that_has_moved(replay, tmp_path):
     markers[60, [50, 70]] = 2, 3
     tifffile.imwrite(truth / "man_track002.tif", markers)
 
-    assert "--position" in run("cellcue-trainer", "score", replay, truth).stderr
-    done = run("cellcue-trainer", "score", replay, truth, "--position", "01", "--out", tmp_path)
+    with pytest.raises(CellcueError, match="--position"):
+        score_here(replay, truth)
+    printed = score_here(replay, truth, "--position", "01", "--out", tmp_path)
     figures = json.loads((tmp_path / "score.json").read_text())
     assert [figures[key] for key in ("hits", "misses", "false_alarms")] == [1, 0, 1]
-    assert "only the frames that both have" in done.stdout
-    assert "pictures are missing" in done.stdout
+    assert "only the frames that both have" in printed
+    assert "pictures are missing" in printed
 
 
 @pytest.mark.parametrize(
@@ -162,6 +162,6 @@ def test_a_misspelt_rule(replay):
 
 def test_the_truth_is_never_overwritten(replay):
     (replay / "matches.csv").write_text(EVENTS)
-    done = run("cellcue-trainer", "score", replay, replay / "matches.csv", "--out", replay)
-    assert "another --out" in done.stderr
+    with pytest.raises(CellcueError, match="another --out"):
+        score_here(replay, replay / "matches.csv", "--out", replay)
     assert (replay / "matches.csv").read_text() == EVENTS
