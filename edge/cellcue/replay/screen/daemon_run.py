@@ -46,7 +46,6 @@ def write_repeats(
     """Write one part for each time that a position was started."""
     writers: dict[_Series, PartWriter] = {}
     latest: dict[_Series, _Number] = {}
-    name_of: dict[_Series, str] = {}
     starts: Counter[str] = Counter()
     warnings: list[str] = []
     with contextlib.ExitStack() as cleanup:
@@ -61,12 +60,12 @@ def write_repeats(
                     writers[series].finish(run_path, there, [])
                 starts[there] += 1
                 name = names[there] + (f" (start {starts[there]})" if starts[there] > 1 else "")
-                name_of[series], part = name, folder / str(starts.total())
+                part = folder / str(starts.total())
                 writers[series] = PartWriter(part, name, 0, extras, len(names), step)
                 cleanup.callback(writers[series].release)
             latest[series] = _Number(frame.seq, frame.time_s)
             writers[series].add(
-                frame, _renamed(repeat, name_of[series]), repeat.bundle, repeat.trigger_ids
+                frame, _renamed(repeat, names[there]), repeat.bundle, repeat.trigger_ids
             )
         if not writers:
             raise CellcueError(" ".join([f"No frame of {run_path} could be analysed.", *warnings]))

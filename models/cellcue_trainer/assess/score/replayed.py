@@ -1,8 +1,11 @@
 """What the scoring needs of the folder that `cellcue replay` wrote."""
 
-from collections.abc import Collection, Sequence
+import re
+from collections import defaultdict, deque
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +15,8 @@ from cellcue.io.own_tables import read_own_table
 from cellcue.replay.provenance import Origin, ReplayRecord, read_record
 from cellcue.rules.schema import Rule
 
-_TRIGGER_COLUMNS = {
+_START = re.compile(r" \(start \d+\)$")
+_TRIGGER_COLUMNS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(("id", "seq"), int),
     **dict.fromkeys(("rule", "position", "evidence"), str),
     **dict.fromkeys(("x_px", "y_px", "confidence"), float),
@@ -81,7 +85,7 @@ def read_replay(folder: Path, rule: str | None, positions: Sequence[str]) -> Rep
     chosen = {name: ReplayedPosition(record.positions[name]) for name in names or record.positions}
 
     columns = {"position": str, "seq": int, "time_s": float, "nuclei": int}
-    for row in read_own_table(folder / "frames.csv", columns):
+    for row in _rows_by_start(folder, "frames", columns):
         if position := chosen.get(row["position"]):
             position.seqs.append(row["seq"])
             position.times_s.append(row["time_s"])
@@ -89,10 +93,25 @@ def read_replay(folder: Path, rule: str | None, positions: Sequence[str]) -> Rep
     if empty := [name for name, position in chosen.items() if not position.seqs]:
         raise CellcueError(f"{folder / 'frames.csv'} has no frame of {empty[0]}: replay again.")
 
-    for row in read_own_table(folder / "triggers.csv", _TRIGGER_COLUMNS):
+    for row in _rows_by_start(folder, "triggers", _TRIGGER_COLUMNS):
         if row.pop("rule") == rule and (position := chosen.get(row["position"])):
             position.triggers.append(ReplayedTrigger(**row))
     return Replayed(folder, record, rule, chosen)
+
+
+def _rows_by_start(
+    folder: Path, table: str, columns: Mapping[str, Callable[[str], Any]]
+) -> Iterator[dict[str, Any]]:
+    """The rows of `frames.csv` or `triggers.csv`, each under its name in `positions.csv`.
+
+    If a recorded run started a position again, all its rows have the live name, start by start.
+    """
+    starts: dict[str, deque[str]] = defaultdict(deque)
+    for row in read_own_table(folder / "positions.csv", {"position": str, table: int}):
+        starts[_START.sub("", row["position"])].extend([row["position"]] * row[table])
+    for row in read_own_table(folder / f"{table}.csv", columns):
+        waiting = starts[row["position"]]
+        yield row | {"position": waiting.popleft()} if waiting else row
 
 
 def spelt_as_in(names: Collection[str], typed: str, complaint: str) -> str:
