@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from cellcue.bundle.card import card_text
+from cellcue.features.costs import Costs
 from cellcue.pages import pictures, write_page
 from cellcue.pages.charts import Chart, Line, round_ticks
 from cellcue_trainer.assess.class_figures import confusion_counts, roc_curves
@@ -23,7 +24,8 @@ _KEY = {
 }
 
 
-def write_report(training: Training, path: Path) -> None:
+def write_report(training: Training, path: Path, costs: Costs | None = None) -> None:
+    """`costs` are those that the training was given, if any."""
     chosen, classes = training.chosen, training.cells.classes
     confusion = confusion_counts(chosen.targets, chosen.probabilities)
     roc, roc_key = roc_curves(chosen.targets, chosen.probabilities, classes)
@@ -32,6 +34,7 @@ def write_report(training: Training, path: Path) -> None:
         "cellcue_trainer.assess",
         "training.html",
         training=training,
+        costs=costs,
         name=training.bundle.name,
         manifest=training.bundle.classifier.entry,
         card_text=card_text(training.bundle),
@@ -81,7 +84,7 @@ def _frontier(training: Training) -> Chart:
         path = f"M{across(training.budget_us)} {Chart.top}V{Chart.bottom}"
         lines.insert(0, Line("budget", _KEY["budget"], path))
     return Chart(
-        "microseconds a cell",
+        "estimated microseconds a cell",
         "balanced accuracy",
         [(across(tick), f"{tick:g}") for tick in x_ticks],
         [(up(tick), f"{tick:g}") for tick in y_ticks],

@@ -172,7 +172,7 @@ def train(
     with stage_progress() as progress:
         result = training.train(labelled, settings, progress)
     save_bundle(result.bundle, out)
-    write_report(result, report_file)
+    write_report(result, report_file, settings.costs)
     typer.echo(f"{card_text(result.bundle)}\n")
     for warning in result.warnings:
         typer.echo(f"Warning: {warning}", err=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.metadata
 import json
 import zipfile
 from collections.abc import Sequence
@@ -9,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cellcue.errors import CellcueError
 from cellcue.io.files import atomic_path
+from cellcue.io.outputs import check_output_file
 from cellcue_trainer.data.cells import CROP_PX
 from cellcue_trainer.labelling import project
 from cellcue_trainer.labelling.active.features import describe
@@ -18,15 +21,16 @@ from cellcue_trainer.labelling.pool import Pool, PoolImage
 from cellcue_trainer.labelling.sources import ImageName, Source
 
 SUFFIX = ".cache"
-_VERSION = 1
+_START = rb"PK\x03\x04.{26}(?:index|xy_px|points|arr_0)\.npy"
 # The project may lie among the images.
 _OWN_SUFFIXES = (project.SUFFIX, SUFFIX, ".cue")
 
 
 def cache_key(sources: Sequence[Source], settings: object) -> str:
-    """Changes with the files, the settings, and what the feature code makes of a probe."""
+    """Changes with the release, the files, the settings, and what the features make of a probe."""
     probe = np.random.default_rng(0).random((1, 1, CROP_PX, CROP_PX))
-    digest = hashlib.sha256(repr((_VERSION, settings)).encode() + describe(probe).tobytes())
+    release = importlib.metadata.version("cellcue")
+    digest = hashlib.sha256(repr((release, settings)).encode() + describe(probe).tobytes())
     for source in sources:
         digest.update(repr((source.path.resolve().name, source.names, source.step_px)).encode())
         for file in source.files():
@@ -39,10 +43,12 @@ def cache_key(sources: Sequence[Source], settings: object) -> str:
 
 
 def save_pool(pool: Pool, path: Path, key: str) -> None:
-    """A full disk only costs the next start its head start."""
+    """A full disk, or another's file of that name, only costs the next start its head start."""
     index = json.dumps([key, pool.images, pool.channel_count, pool.faults]).encode()
-    with contextlib.suppress(OSError), atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez(file, *pool.space, index=index, xy_px=pool.xy_px, points=pool.points)
+    with contextlib.suppress(OSError, CellcueError):
+        check_output_file(path, _START)
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, *pool.space, index=index, xy_px=pool.xy_px, points=pool.points)
 
 
 def load_pool(sources: Sequence[Source], path: Path, key: str) -> Pool | None:

@@ -156,6 +156,10 @@ def test_the_cache_is_used_when_whole_and_remade_when_damaged(labels):
     with open_pool(labels, []) as (_, remade):
         assert np.array_equal(remade.points, cached.points)
         assert remade.images == cached.images
+    assert cache.stat().st_size > 999
+    cache.write_text("notes")
+    with open_pool(labels, []):
+        assert cache.read_text() == "notes"
 
 
 def test_a_folder_is_labelled_to_its_end_without_repeats_or_damaged_files(folder, tmp_path):
