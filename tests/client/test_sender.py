@@ -1,10 +1,11 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import zmq
 
-from cellcue.client import Client
+from cellcue.client import Client, Frame
 from cellcue.client.control import find_daemon
 from cellcue.client.sender import NoAnswer
 from cellcue.core.endpoints import is_private, parse_endpoint
@@ -31,6 +32,31 @@ def test_no_frame_waits_for_a_daemon_that_is_down():
                 pub.bind(results)
                 assert client.send(sent[seq + 1], PATIENCE_S)
                 assert decode_frame(pull.recv_multipart()).seq == seq + 1
+
+
+def test_pixels_that_are_reused_after_no_answer_never_reach_a_stalled_daemon():
+    frames, results = free_endpoints(2)
+    pixels = np.empty((2048, 4096), np.uint8)
+    with (
+        zmq.Context() as context,
+        context.socket(zmq.PULL) as pull,
+        context.socket(zmq.PUB) as pub,
+        Client(frames, results) as client,
+    ):
+        pull.rcvhwm = 1
+        pull.bind(frames)
+        pub.bind(results)
+        for seq in range(5):
+            client.wait_until_ready(PATIENCE_S)
+            pixels[:] = seq
+            with pytest.raises(NoAnswer):
+                client.process(Frame("A1", seq, 0.0, pixels), timeout_s=0.05 * seq)
+        pixels[:] = 9
+        assert client.send(Frame("A1", 9, 0.0, pixels), PATIENCE_S)
+        frame = None
+        while frame is None or frame.seq != 9:
+            frame = decode_frame(pull.recv_multipart())
+            assert (frame.pixels == frame.seq).all()
 
 
 def test_silence_names_the_address():

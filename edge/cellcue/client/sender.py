@@ -3,6 +3,7 @@
 import collections
 import math
 import time
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
@@ -23,6 +24,7 @@ _UNSENT_FRAMES = 4
 _UNREAD_RESULTS = 1000
 _FLUSH_ON_CLOSE_MS = 1000
 _CATCH_UP_S = 1.0
+_WORTH_SHARING_BYTES = 2**19
 # For a controller's answer to a pulse that left just before its deadline.
 _PULSE_ANSWER_S = 3.0
 
@@ -85,7 +87,7 @@ class Client:
         self._unread: collections.deque[bytes] = collections.deque(maxlen=_UNREAD_RESULTS)
         try:
             self._results = self._open(zmq.SUB, results, subscribe=b"")
-            self._frames = self._open(zmq.PUSH, frames, immediate=1, sndhwm=_UNSENT_FRAMES)
+            self._frames = self._open_frames(frames)
         except BaseException:
             self._context.destroy()
             raise
@@ -128,6 +130,7 @@ class Client:
 
     def send(self, frame: Frame, timeout_s: float = 1.0) -> bool:
         """Send a copy of `frame`. False: the daemon was down or stalled, and it was not sent."""
+        # Copied, because a camera driver may fill the same buffer with the next frame.
         return self._send(encode_frame(frame), time.monotonic() + timeout_s)
 
     def receive(self, timeout_s: float = 0.0) -> dict[str, Any] | None:
@@ -143,21 +146,19 @@ class Client:
         deadline_s = time.monotonic() + timeout_s
         self.wait_until_ready(timeout_s)
         self._catch_up()
-        disconnections = self._disconnections
-        sent = self.send(frame, deadline_s - time.monotonic())
-        sockets = [(s, zmq.POLLIN) for s in (self._results, *self._endpoint_by_monitor)]
-        while sent and (ready := dict(zmq.zmq_poll(sockets, _milliseconds_until(deadline_s)))):
-            if self._results in ready:
-                packed = self._results.recv()
-                if _answers(result := msgpack.unpackb(packed), frame):
-                    return result
-                self._unread.append(packed)
-            elif not self.connected or self._disconnections != disconnections:
-                break
-        raise NoAnswer(
-            f"Frame {frame.seq} of {frame.position!r} got no result: the daemon stopped or is "
-            "stalled. See its log."
-        )
+        # The caller waits, so it cannot change the pixels meanwhile: they need no copy.
+        result, copy = None, frame.pixels.nbytes < _WORTH_SHARING_BYTES
+        try:
+            result = self._exchange(frame, deadline_s, copy)
+        finally:
+            if result is None and not copy:
+                self._reopen_frames()
+        if result is None:
+            raise NoAnswer(
+                f"Frame {frame.seq} of {frame.position!r} got no result: the daemon stopped or is "
+                "stalled. See its log."
+            )
+        return result
 
     def pulse(self, trigger_id: int, timeout_s: float = 5.0) -> Pulsed:
         """Pulse for a trigger of a frame with `pulse_on_request`: once, and within `timeout_s`.
@@ -175,6 +176,32 @@ class Client:
         silence = Pulsed("unknown", "the daemon stopped answering", offer["pulse_ms"])
         return Pulsed.of(reply) if reply else silence
 
+    def _exchange(self, frame: Frame, deadline_s: float, copy: bool) -> dict[str, Any] | None:
+        disconnections = self._disconnections
+        sent = self._send(encode_frame(frame), deadline_s, copy)
+        sockets = [(s, zmq.POLLIN) for s in (self._results, *self._endpoint_by_monitor)]
+        while sent and (ready := dict(zmq.zmq_poll(sockets, _milliseconds_until(deadline_s)))):
+            if self._results in ready:
+                packed = self._results.recv()
+                if _answers(result := msgpack.unpackb(packed), frame):
+                    return result
+                self._unread.append(packed)
+            elif not self.connected or self._disconnections != disconnections:
+                break
+        return None
+
+    def _reopen_frames(self) -> None:
+        """Discard what is unsent: it may share pixels that the caller is about to reuse."""
+        monitor = self._frames.get_monitor_socket()
+        self._connected.discard(monitor)
+        self._frames.disable_monitor()
+        self._frames.close(linger=0)
+        monitor.close(linger=0)
+        self._frames = self._open_frames(self._endpoint_by_monitor.pop(monitor))
+
+    def _open_frames(self, endpoint: str) -> zmq.Socket:
+        return self._open(zmq.PUSH, endpoint, immediate=1, sndhwm=_UNSENT_FRAMES)
+
     def _ask(self, request: PulseRequest, deadline_s: float) -> dict[str, Any] | None:
         sent = self._send([request.encode()], deadline_s)
         while sent and self._results.poll(_milliseconds_until(deadline_s)):
@@ -185,13 +212,12 @@ class Client:
                 return reply
         return None
 
-    def _send(self, parts: Sequence[Any], deadline_s: float) -> bool:
+    def _send(self, parts: Sequence[Any], deadline_s: float, copy: bool = True) -> bool:
         if not self._await_connection(deadline_s):
             return False
         self._frames.sndtimeo = _milliseconds_until(deadline_s)
         try:
-            # Copied, because a camera driver may fill the same buffer with the next frame.
-            self._frames.send_multipart(parts, copy=True)
+            self._frames.send_multipart(parts, copy=copy)
         except zmq.Again:
             return False
         return True
@@ -203,7 +229,10 @@ class Client:
             socket.set(zmq.SocketOption[name.upper()], value)
         if self._keys:
             use_client_keys(socket, self._keys)
-        monitor = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
+        # The default address is by the file descriptor, which a reopened socket may reuse.
+        monitor = socket.get_monitor_socket(
+            zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED, f"inproc://{uuid.uuid4()}"
+        )
         self._endpoint_by_monitor[monitor] = endpoint
         endpoints.connect(socket, endpoint)
         return socket

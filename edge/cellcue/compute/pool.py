@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,7 @@ import numpy as np
 np.empty(24 * 2**20, np.uint8)
 
 _this_thread = threading.local()
+Result = TypeVar("Result")
 
 
 def available_cores() -> int:
@@ -78,3 +80,19 @@ def run_in_chunks(
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
+
+
+def alongside(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Begin `work` on another thread, if one may be used. Call what is returned for its result.
+
+    Work that has not begun by then is done by the caller.
+    """
+    if (threads := thread_count()) == 1:
+        return work
+
+    def limited() -> Result:
+        with thread_limit(threads - 1):
+            return work()
+
+    future = _pool(os.getpid()).submit(limited)
+    return lambda: work() if future.cancel() else future.result()
