@@ -1,0 +1,1 @@
+"""Whether a frame can be trusted, judged from its pixels and the position's past."""
