@@ -145,7 +145,7 @@ class Judge:
             maps = Correlations(past.sketch, now.sketch)
             if abs(gain) > _SUSPECT_GAIN:
                 is_doubled = doubles.has_echo(maps.within_after, maps.within_before, things)
-                is_doubled = is_doubled or (is_steady and doubles.is_two_copies(maps, usual))
+                is_doubled = is_doubled or (is_steady and doubles.is_two_copies(maps))
                 was_doubled = gain > 0 and doubles.has_echo(
                     maps.within_before, maps.within_after, things
                 )

@@ -8,7 +8,7 @@ from cellcue.compute.jit import kernel
 
 _LEAST_LOST_SHARE = 0.04
 _ABRUPT_SHARE = 0.25  # Of the median step.
-_SEAM_RATIO = 2.5  # Of squared steps, over those of the lines within reach.
+_SEAM_RATIO = 4.0  # Of squared steps, over those of the lines within reach.
 _SEAM_REACH = 17  # Wide enough to see that the blocks of a compressed picture are all alike.
 _SEAM_PIXEL_RATIO = 4.0
 _LEAST_SEAM_PIXELS = 10
