@@ -1,0 +1,108 @@
+"""Whether a position shows fluorescence, as the shipped detector needs, or transmitted light.
+
+Fluorescence only adds light, so the darkest places are plain background, however crowded or hazy
+the field. In phase contrast, bright field or a negative, they are the edges of things.
+"""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from cellcue.vision.working import WorkingImage
+
+_TILE_PX = 48
+_RIM_PX = 3
+_LEAST_SIDE_PX = 24
+_MOST_DIAMETER_PX = 20  # Larger nuclei are binned, so that no tile lies within one.
+_MOST_TILES = 16
+_TAIL_SHARE = 1 / 30
+_PLAIN_SHARE = 1 / 8
+_ROUGH_DARK_RATIO = 1.35
+_PLAIN_DARK_RATIO = 0.7
+_LEAST_DEPTH = 0.08
+_FLOOR_DEPTH = 0.05
+_NEGATIVE_DEPTH = 0.7
+_VOTES = 3
+_VOTE_EVERY_FRAMES = 32
+
+
+class Modality:
+    """Takes a vote on each frame until the last few agree, and then only now and then."""
+
+    def __init__(self) -> None:
+        self._votes: deque[bool] = deque(maxlen=_VOTES)
+        self._frames = 0
+
+    def is_transmitted(self, plane: np.ndarray, image: WorkingImage, diameter_px: float) -> bool:
+        """`image` is the working image of `plane`."""
+        self._frames += 1
+        is_settled = sum(self._votes) in (0, _VOTES) and len(self._votes) == _VOTES
+        if not is_settled or self._frames % _VOTE_EVERY_FRAMES == 0:
+            vote = looks_transmitted(plane, image, diameter_px)
+            # A culture that has grown over its background is still in the same light.
+            self._votes.append(self._majority() if vote is None else vote)
+        return self._majority()
+
+    def _majority(self) -> bool:
+        return 2 * sum(self._votes) > len(self._votes)
+
+
+def looks_transmitted(plane: np.ndarray, image: WorkingImage, diameter_px: float) -> bool | None:
+    """Whether `plane` plainly shows things darker than their background; None if it is unclear."""
+    least_binning = max(1, round(diameter_px / _MOST_DIAMETER_PX))
+    for binning in (least_binning, 2 * least_binning):  # Wide halos show only when binned.
+        tiles = _busy_tiles(plane, image, binning)
+        if min(tiles.shape[1:]) < _LEAST_SIDE_PX:
+            break
+        dark_ratio, depth = _measure(tiles)
+        is_rough = dark_ratio > _ROUGH_DARK_RATIO + 1 / len(tiles)
+        if depth > _NEGATIVE_DEPTH or (is_rough and depth > _LEAST_DEPTH):
+            return True
+        if depth < _FLOOR_DEPTH or dark_ratio < _PLAIN_DARK_RATIO:
+            return False
+        if len(tiles) < _MOST_TILES:
+            break
+    return None
+
+
+def _measure(tiles: np.ndarray) -> tuple[float, float]:
+    """How much rougher the darkest pixels are than middling ones, and how deep they lie.
+
+    The depth is below the plainest pixels, as a share of the whole range.
+    """
+    smooth = cv2.GaussianBlur(cv2.medianBlur(np.concatenate(tiles), 3), (5, 5), 1.0)
+    slope = cv2.blur(cv2.magnitude(*(cv2.Sobel(smooth, -1, k, 1 - k) for k in (0, 1))), (5, 5))
+    inner = slice(_RIM_PX, -_RIM_PX, 2)
+    levels, slopes = (
+        each.reshape(tiles.shape)[:, inner, inner].reshape(len(tiles), -1)
+        for each in (smooth, slope)
+    )
+    order, count = levels.argsort(), levels.shape[1]
+    levels, slopes = np.take_along_axis(levels, order, 1), np.take_along_axis(slopes, order, 1)
+    tail, plain_count = int(_TAIL_SHARE * count), int(_PLAIN_SHARE * count)
+    dark, middling = slopes[:, :tail].mean(), slopes[:, count // 4 : count * 3 // 5].mean()
+    plainest = np.take_along_axis(levels, slopes.argpartition(plain_count)[:, :plain_count], 1)
+    lowest, highest = levels[:, tail // 3], levels[:, -1 - tail // 3]
+    depth = (np.median(plainest, axis=1) - lowest).sum() / max((highest - lowest).sum(), 1e-30)
+    return float(dark) / max(float(middling), 1e-30), float(depth)
+
+
+def _busy_tiles(plane: np.ndarray, image: WorkingImage, binning: int) -> np.ndarray:
+    """`(N, h, w)` float32 binned tiles of `plane`, from the half where its working image varies most."""
+    top, left, bottom, right = (int(edge * image.step_px) for edge in image.box)
+    inside = plane[top:bottom, left:right]
+    height, width = (min(side // binning, _TILE_PX) for side in inside.shape)
+    if not height * width:
+        return np.empty((0, 0, 0), np.float32)
+    grid = inside.shape[0] // (height * binning), inside.shape[1] // (width * binning)
+    detail = cv2.Laplacian(image.block_means, -1)
+    busyness = cv2.resize(np.abs(detail), grid[::-1], interpolation=cv2.INTER_AREA)
+    tiles = []
+    ranks = np.argsort(-busyness, axis=None)
+    for index in ranks[:: max(1, len(ranks) // (2 * _MOST_TILES))][:_MOST_TILES]:
+        # The tiles are spread over the whole of the plane, as those of `busyness` are.
+        y, x = np.multiply(divmod(index, grid[1]), inside.shape) // grid
+        tile = inside[y : y + height * binning, x : x + width * binning].astype(np.float32)
+        tiles.append(cv2.resize(tile, (width, height), interpolation=cv2.INTER_AREA))
+    return np.array(tiles)
