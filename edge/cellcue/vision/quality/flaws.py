@@ -35,7 +35,6 @@ _CLIPPED_SHARE = (0.02, 0.12)
 _CLIPPED_RATIO = 3
 
 
-
 def is_blank(look: Look) -> bool:
     """Whether the frame shows nothing but white noise, at any scale."""
     coarsest_px = look.binning << (len(look.energy) - 1)

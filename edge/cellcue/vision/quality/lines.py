@@ -71,7 +71,9 @@ def stops_short(now: Lines, past: Lines, shift_px: float, slack_px: int) -> bool
     inside = now.steps[now.first : now.stop - 1]
     edge = now.first if at_start else now.stop - 1
     # On a black background, a picture ends where its cells do, but then it fades out.
-    return not len(inside) or now.steps[edge - 1 : edge + 1].max() > _ABRUPT_SHARE * np.median(inside)
+    return not len(inside) or now.steps[edge - 1 : edge + 1].max() > _ABRUPT_SHARE * np.median(
+        inside
+    )
 
 
 def has_new_seam(now: Lines, past: Lines, shift_px: float, slack_px: int) -> bool:

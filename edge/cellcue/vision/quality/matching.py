@@ -23,16 +23,24 @@ def likeness(before: np.ndarray, after: np.ndarray) -> float:
 
 
 class Correlations:
-    """Of two `(H, W)` sketches. Each map is `(2H - 1, 2W - 1)`, with no shift in the middle."""
+    """Of two `(H, W)` sketches. Each map is `(2H - 1, 2W - 1)`, with no shift in the middle.
+
+    Nothing is computed until it is asked for.
+    """
 
     def __init__(self, before: np.ndarray, after: np.ndarray) -> None:
         self._sketches = before, after
         self.middle = before.shape[0] - 1, before.shape[1] - 1
-        padded = np.zeros([cv2.getOptimalDFTSize(2 * side) for side in before.shape], np.float32)
-        self._spectra = []
+
+    @cached_property
+    def _spectra(self) -> list[np.ndarray]:
+        height, width = self._sketches[0].shape
+        padded = np.zeros([cv2.getOptimalDFTSize(2 * side) for side in (height, width)], np.float32)
+        spectra = []
         for sketch in self._sketches:
-            padded[: sketch.shape[0], : sketch.shape[1]] = sketch
-            self._spectra.append(cv2.dft(padded / max(cv2.norm(sketch), 1.0)))
+            padded[:height, :width] = sketch / np.float32(max(cv2.norm(sketch), 1.0))
+            spectra.append(cv2.dft(padded, nonzeroRows=height))
+        return spectra
 
     @cached_property
     def across(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from collections import deque
 import cv2
 import numpy as np
 
-from cellcue.vision.working import WorkingImage
+from cellcue.vision.working import WorkingImage, resample
 
 _TILE_PX = 48
 _RIM_PX = 3
@@ -34,12 +34,11 @@ class Modality:
         self._votes: deque[bool] = deque(maxlen=_VOTES)
         self._frames = 0
 
-    def is_transmitted(self, plane: np.ndarray, image: WorkingImage, diameter_px: float) -> bool:
-        """`image` is the working image of `plane`."""
+    def is_transmitted(self, plane: np.ndarray, diameter_px: float) -> bool:
         self._frames += 1
         is_settled = sum(self._votes) in (0, _VOTES) and len(self._votes) == _VOTES
         if not is_settled or self._frames % _VOTE_EVERY_FRAMES == 0:
-            vote = looks_transmitted(plane, image, diameter_px)
+            vote = looks_transmitted(plane, diameter_px)
             # A culture that has grown over its background is still in the same light.
             self._votes.append(self._majority() if vote is None else vote)
         return self._majority()
@@ -48,12 +47,12 @@ class Modality:
         return 2 * sum(self._votes) > len(self._votes)
 
 
-def looks_transmitted(plane: np.ndarray, image: WorkingImage, diameter_px: float) -> bool | None:
+def looks_transmitted(plane: np.ndarray, diameter_px: float) -> bool | None:
     """Whether `plane` plainly shows things darker than their background; None if it is unclear."""
     least_binning = max(1, round(diameter_px / _MOST_DIAMETER_PX))
     for binning in (least_binning, 2 * least_binning):  # Wide halos show only when binned.
-        tiles = _busy_tiles(plane, image, binning)
-        if min(tiles.shape[1:]) < _LEAST_SIDE_PX:
+        tiles = _busy_tiles(resample(plane, float(binning)))
+        if not len(tiles):
             break
         dark_ratio, depth = _measure(tiles)
         is_rough = dark_ratio > _ROUGH_DARK_RATIO + 1 / len(tiles)
@@ -88,21 +87,16 @@ def _measure(tiles: np.ndarray) -> tuple[float, float]:
     return float(dark) / max(float(middling), 1e-30), float(depth)
 
 
-def _busy_tiles(plane: np.ndarray, image: WorkingImage, binning: int) -> np.ndarray:
-    """`(N, h, w)` float32 binned tiles of `plane`, from the half where its working image varies most."""
-    top, left, bottom, right = (int(edge * image.step_px) for edge in image.box)
-    inside = plane[top:bottom, left:right]
-    height, width = (min(side // binning, _TILE_PX) for side in inside.shape)
-    if not height * width:
+def _busy_tiles(image: WorkingImage) -> np.ndarray:
+    """`(N, h, w)` tiles from the half of `image` that has the most detail."""
+    top, left, bottom, right = image.box
+    inside = image.pixels[top:bottom, left:right]
+    if min(inside.shape) < _LEAST_SIDE_PX:
         return np.empty((0, 0, 0), np.float32)
-    grid = inside.shape[0] // (height * binning), inside.shape[1] // (width * binning)
-    detail = cv2.Laplacian(image.block_means, -1)
-    busyness = cv2.resize(np.abs(detail), grid[::-1], interpolation=cv2.INTER_AREA)
-    tiles = []
-    ranks = np.argsort(-busyness, axis=None)
-    for index in ranks[:: max(1, len(ranks) // (2 * _MOST_TILES))][:_MOST_TILES]:
-        # The tiles are spread over the whole of the plane, as those of `busyness` are.
-        y, x = np.multiply(divmod(index, grid[1]), inside.shape) // grid
-        tile = inside[y : y + height * binning, x : x + width * binning].astype(np.float32)
-        tiles.append(cv2.resize(tile, (width, height), interpolation=cv2.INTER_AREA))
-    return np.array(tiles)
+    height, width = (min(side, _TILE_PX) for side in inside.shape)
+    grid = inside.shape[0] // height, inside.shape[1] // width
+    detail = np.abs(cv2.Laplacian(image.block_means, -1))
+    ranks = np.argsort(-cv2.resize(detail, grid[::-1], interpolation=cv2.INTER_AREA), axis=None)
+    chosen = ranks[:: max(1, len(ranks) // (2 * _MOST_TILES))][:_MOST_TILES]
+    corners = np.column_stack(np.divmod(chosen, grid[1])) * inside.shape // grid
+    return np.array([inside[y : y + height, x : x + width] for y, x in corners])
