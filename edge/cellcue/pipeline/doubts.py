@@ -1,0 +1,18 @@
+"""Reasons to hold back the events of a frame that is itself sound."""
+
+from cellcue.core.results import Event
+from cellcue.vision.quality.judge import Verdict
+
+UNTIMED = "untimed"
+NOT_NUCLEI = "not_nuclei"
+NOT_NUCLEI_WARNING = (
+    "The images do not look like fluorescent nuclei, so events are held back. Choose the "
+    "chromatin channel, or mark a few events and run cellcue-trainer teach."
+)
+
+
+def hold_doubtful(events: list[Event], verdict: Verdict, lacks_nuclei: bool) -> list[Event]:
+    """`events`, each with the reason why it must not fire, if there is one."""
+    if not (lacks_nuclei or verdict.overdue or verdict.new_look):
+        return events
+    return [event._replace(held_back=NOT_NUCLEI if lacks_nuclei else UNTIMED) for event in events]

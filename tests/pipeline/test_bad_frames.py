@@ -1,0 +1,69 @@
+import functools
+
+import numpy as np
+import pytest
+import tifffile
+
+from cellcue.rules.schema import Rule
+from cellcue.sim import Specimen
+from cellcue.sim import disturbances as spoil
+from tests.scenes import new_pipeline, play, triggers
+
+SPECIMEN = Specimen(4, (320, 320), 30, 24, dividing_share=0.4, dividing_within_s=480, margin_px=99)
+FLAWS = {
+    "lamp_off": functools.partial(spoil.exposed, gain=0),
+    "doubled": functools.partial(spoil.double_exposed, shift_px=(24, 0)),
+    "defocused": functools.partial(spoil.defocused, sigma_px=5),
+    "half_read": spoil.half_read,
+}
+
+
+@functools.cache
+def film():
+    return tuple(SPECIMEN.frames(12))
+
+
+def process(frames, **settings):
+    pipeline = new_pipeline(**settings)
+    return [pipeline.process(frame, masks=True) for frame in frames]
+
+
+@pytest.mark.parametrize("change", FLAWS.values(), ids=FLAWS)
+def test_a_bad_frame_is_as_if_it_had_never_come(change):
+    rules = [Rule(name="onset", event="anaphase_onset"), Rule(name="arm", enter="metaphase")]
+    results = process(spoil.disturb(film(), {5}, change), rules=rules)
+    bad = results.pop(5)
+    assert (bad.status, len(bad.cells), bad.triggers, bad.masks.max()) == ("ok", 0, (), 0)
+    assert bad.flaw
+    without = process([frame for frame in film() if frame.seq != 5], rules=rules)
+    assert [r.cell_columns() for r in results] == [r.cell_columns() for r in without]
+    assert triggers(results) == triggers(without)
+    assert any(trigger.seq == 6 for trigger in triggers(results))
+
+
+@pytest.mark.parametrize("moved", [{5}, range(5, 12)], ids=["for_one_frame", "for_good"])
+def test_tracks_follow_a_jump(moved):
+    results = process(SPECIMEN.frame(k, (70, -40) if k in moved else (0, 0)) for k in range(12))
+    assert results[5].shift_px == pytest.approx((-70, 40), abs=1.5)
+    assert np.isin(results[5].cells.track, results[4].cells.track).mean() > 0.5
+    onsets = [(d.x_px, d.y_px) for d in SPECIMEN.divisions(12)]
+    assert len(triggers(results)) >= len(onsets) / 2
+    for trigger in triggers(results):
+        place = np.add((trigger.x_px, trigger.y_px), (70, -40) if trigger.seq in moved else (0, 0))
+        is_inside = ((place > 0) & (place < 320)).all()
+        assert not is_inside or np.hypot(*(onsets - place).T).min() < 15
+
+
+def test_onsets_in_a_pause_are_held_back_and_the_tracks_go_on():
+    results = process(spoil.paused(film(), range(3, 9)))
+    after = results[3]
+    assert "untimed" in {trigger.held_back for trigger in after.held_back}
+    assert not after.triggers
+    assert np.isin(results[2].cells.track, after.cells.track).mean() > 0.5
+
+
+@pytest.mark.parametrize("name", ["phase/phase.tif", "psc/psc.tif"])
+def test_phase_contrast_fires_nothing_and_points_to_teach(data, name):
+    results = play(tifffile.imread(data / "movies" / name)[200:215], 900, diameter=None)
+    assert not triggers(results)
+    assert "cellcue-trainer teach" in results[-1].warning
