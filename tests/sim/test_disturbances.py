@@ -32,7 +32,7 @@ def test_a_change_is_repeatable_and_keeps_its_input(change, dtype):
 
 
 def test_a_lamp_that_is_off_leaves_the_cameras_level_and_noise():
-    dark = spoil.exposed(SPECIMEN.render(0)[0], 0)
+    dark = spoil.exposed(Specimen().render(0), 0)
     assert dark.mean() == pytest.approx(300, abs=5)
     assert dark.std() == pytest.approx(7, rel=0.4)
 

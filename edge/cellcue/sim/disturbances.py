@@ -29,9 +29,9 @@ def disturb(
     """`frames`, with `change(pixels, **options)` done to those whose `seq` is in `at`.
 
     >>> from cellcue.sim import Specimen
-    >>> frames = disturb(Specimen().frames(4), {2}, defocused, sigma_px=6)
-    >>> [bool(frame.pixels.max() > 1500) for frame in frames]
-    [True, True, False, True]
+    >>> frames = disturb(Specimen().frames(4), {2}, half_read, share=0.25)
+    >>> [float((frame.pixels == 0).mean()) for frame in frames]
+    [0.0, 0.0, 0.25, 0.0]
     """
     for frame in frames:
         yield replace(frame, pixels=change(frame.pixels, **options)) if frame.seq in at else frame
@@ -167,7 +167,7 @@ def _contrast(plane: np.ndarray) -> float:
 def _lost_noise(plane: np.ndarray, kept_share: float) -> np.ndarray:
     """The noise to add to a plane that has kept this share of its noise's variance."""
     steps = np.abs(np.diff(plane[::4], axis=1, append=plane[::4, -1:]))
-    sigma = _SIGMA_PER_MEAN_STEP * np.minimum(steps, 4 * np.median(steps) + 1e-30).mean()
+    sigma = _SIGMA_PER_MEAN_STEP * np.minimum(steps, 3 * np.median(steps)).mean()
     random = np.random.default_rng(plane[len(plane) // 2].view(np.uint32))
     return np.float32(sigma * np.sqrt(1 - kept_share)) * random.standard_normal(plane.shape, "f")
 

@@ -10,8 +10,9 @@ from cellcue.vision.quality.registration import Pair, StageMove, register
 _FIRST_LIKENESS = 0.6  # Assumed until two frames have been compared.
 _IN_PLACE_SHARE = 0.85  # Of the usual likeness. Under it, a shift is looked for.
 _SUSPECT_GAIN = 0.25  # Over it, a double exposure is looked for.
-_UNRELATED_SHARE = 0.4
-_UNRELATED_OF_ONE_THING = 2.5
+_RELATED_LIKENESS = 0.4
+_LEAST_TELLING_CLARITY = 3.0
+_LEAST_TELLING_SIDE = 8
 _LEAST_TELLING_LIKENESS = 0.45
 _LEAST_TELLING_THINGS = 12
 # So fast and so steady, even one cell changes as little from frame to frame as a crowd does.
@@ -57,7 +58,9 @@ def compare(
     past_flaw = flaws.flaw_of(past, now, (-x, -y), max(now.bright_things, least_things))
     if abs(gain := flaws.sketch_gain(now, past)) > _SUSPECT_GAIN:
         before, after = maps.within_before, maps.within_after
-        if doubles.has_echo(after, before, things) or (is_steady and doubles.is_two_copies(maps)):
+        if doubles.has_echo(after, before, things) or (
+            is_steady and doubles.is_two_copies(maps, things)
+        ):
             flaw = flaw or flaws.DOUBLED
         elif gain > 0 and doubles.has_echo(before, after, things):
             past_flaw = past_flaw or flaws.DOUBLED
@@ -74,10 +77,14 @@ def _locate(
         (x, y), (height, width) = move.shift_px, now.shape
         overlaps = abs(x) < width and abs(y) < height
         return _Place(move.shift_px, usual) if overlaps else _Place(None, usual, is_lost=True)
-    # Cells that have changed or wandered are still near where they were.
-    unrelated = min(_UNRELATED_SHARE * usual, _UNRELATED_OF_ONE_THING / things**0.5)
-    can_tell = things >= _LEAST_TELLING_THINGS and usual >= _LEAST_TELLING_LIKENESS
-    if not can_tell or match.is_near or maps.best_nearby() > unrelated:
+    can_tell = (
+        things >= _LEAST_TELLING_THINGS
+        and usual >= _LEAST_TELLING_LIKENESS
+        and past.sketch_clarity >= _LEAST_TELLING_CLARITY
+        and min(now.outline.shape) >= _LEAST_TELLING_SIDE
+    )
+    # Cells that have divided or wandered are still about where they were.
+    if not can_tell or likeness(past.outline, now.outline) > _RELATED_LIKENESS:
         return _Place(None, in_place)
     is_likely = match.correlation > max(_LEAST_TELLING_LIKENESS, _IN_PLACE_SHARE * usual)
     return _Place(match.shift_px if is_likely else None, in_place, is_lost=True)

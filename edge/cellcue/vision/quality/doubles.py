@@ -9,7 +9,7 @@ _ECHO = 0.15
 _ECHO_OF_ONE_THING = 1.5
 _COPY_WEIGHT = 0.25
 _COPY_GAIN = 0.12
-_COPY_FIT = 0.88
+_COPY_FIT, _COPY_FIT_OF_ONE_THING, _MOST_COPY_FIT = 0.65, 0.7, 0.88
 _LEAST_SPREAD = 0.1
 _GRAIN_SIDE_PX = 128
 _GRAIN_LAG_PX = 3
@@ -26,7 +26,7 @@ def has_echo(now: np.ndarray, past: np.ndarray, things: float) -> bool:
     return bool((now - past).max() > _ECHO + _ECHO_OF_ONE_THING / np.sqrt(things))
 
 
-def is_two_copies(correlations: Correlations) -> bool:
+def is_two_copies(correlations: Correlations, things: float) -> bool:
     """Whether the frame is the last one, in its place, plus a shifted copy.
 
     This tells a double exposure of one cell from its division, in which both halves move.
@@ -36,7 +36,8 @@ def is_two_copies(correlations: Correlations) -> bool:
     spread = np.maximum(1 - own**2, _LEAST_SPREAD)
     first, second = (in_place - own * shifted) / spread, (shifted - own * in_place) / spread
     fit = np.where(np.minimum(first, second) > _COPY_WEIGHT, first * in_place + second * shifted, 0)
-    return bool(fit.max() > max(_COPY_FIT, shifted.max() ** 2 + _COPY_GAIN))
+    least_fit = min(_COPY_FIT + _COPY_FIT_OF_ONE_THING / np.sqrt(things), _MOST_COPY_FIT)
+    return bool(fit.max() > max(least_fit, shifted.max() ** 2 + _COPY_GAIN))
 
 
 def repeats_its_grain(plane: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from cellcue.compute.jit import kernel
 from cellcue.vision.quality.lines import has_new_seam, stops_short
-from cellcue.vision.quality.look import Look
+from cellcue.vision.quality.look import WHITE_ENERGY, Look
 
 BLANK = "blank"
 DARK = "dark"
@@ -21,7 +21,6 @@ BLURRED = "blurred"
 DOUBLED = "double exposure"
 MOVED = "moved"
 
-_WHITE_ENERGY = 6  # Of the second difference of noise of unit variance.
 _MOST_WHITE_RATIO = 2.5
 _MOST_WHITE_SIGMAS = 6.5
 _LEAST_GAUSSIAN_BINNING = 4  # Under this, sparse photon counts have long tails.
@@ -72,15 +71,14 @@ def flaw_of(now: Look, past: Look, shift_px: tuple[float, float], things: float)
 
 def sketch_gain(now: Look, past: Look) -> float:
     """The change of energy at the scale of the sketch."""
-    level = (now.sketch_binning // now.binning).bit_length() - 1
-    return _log_ratio(now.energy[level].sum(), past.energy[level].sum())
+    return _log_ratio(now.sketch_energy, past.sketch_energy)
 
 
 @kernel
 def _is_white(energy: np.ndarray, peaks: np.ndarray, grain: float, binning: int) -> bool:
     for level in range(len(energy)):
         side = binning << level
-        if energy[level].mean() > _MOST_WHITE_RATIO * _WHITE_ENERGY * grain / side**2:
+        if energy[level].mean() > _MOST_WHITE_RATIO * WHITE_ENERGY * grain / side**2:
             return False
         stands_out = peaks[level] > _MOST_WHITE_SIGMAS * np.sqrt(energy[level, 0])
         if stands_out and side >= _LEAST_GAUSSIAN_BINNING:

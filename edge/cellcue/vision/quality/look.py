@@ -9,6 +9,7 @@ from cellcue.vision.quality.lines import Lines, survey_rows
 from cellcue.vision.vignettes import cuttable
 
 LEAST_SIDE_PX = 16
+WHITE_ENERGY = 6  # Of the second difference of noise of unit variance.
 _MOST_FINE_PIXELS = 56_000
 _MOST_FINE_BINNING = 4
 _MOST_SKETCH_PIXELS = 20_000
@@ -31,6 +32,7 @@ class Look:
     - `peaks[level]` is the largest such difference. `variance` is that of the coarsest level.
     - `clipped_share` of the pixels have the highest value.
     - `sketch` is the detail of the whole frame as int8, binned by `sketch_binning`.
+    - `outline` is a sketch that is four times as coarse.
     - `things` is about how many separate things the sketch shows, and `bright_things` how many
       hold most of the energy. A nucleus counts for one or two.
     """
@@ -45,6 +47,7 @@ class Look:
     peaks: np.ndarray
     clipped_share: float
     sketch: np.ndarray
+    outline: np.ndarray
     sketch_binning: int
     things: float
     bright_things: float
@@ -53,6 +56,15 @@ class Look:
     def grain(self) -> float:
         """The variance of a pixel, if all of the steps between pixels were noise."""
         return min(self.rows.mean_step, self.columns.mean_step) / 2
+
+    @property
+    def sketch_energy(self) -> float:
+        return float(self.energy[(self.sketch_binning // self.binning).bit_length() - 1].mean())
+
+    @property
+    def sketch_clarity(self) -> float:
+        """The energy at the scale of the sketch, over the most that noise could give it."""
+        return self.sketch_energy * self.sketch_binning**2 / max(WHITE_ENERGY * self.grain, 1e-300)
 
 
 def look_at(plane: np.ndarray) -> Look:
@@ -67,9 +79,10 @@ def look_at(plane: np.ndarray) -> Look:
     box = rows.first, rows.stop, columns.first, columns.stop
     coarse, mean, variance, energy, peaks = _pyramid(fine, box, binning, sketch_binning)
     sketch, things, bright_things = _sketch(coarse)
+    outline, _, _ = _sketch(_halved(_halved(coarse)))
     return Look(
         *(plane.shape, rows, columns, binning, mean, variance, energy, peaks),
-        *(clipped_share, sketch, sketch_binning, things, bright_things),
+        *(clipped_share, sketch, outline, sketch_binning, things, bright_things),
     )
 
 

@@ -7,8 +7,6 @@ import numpy as np
 
 from cellcue.compute.jit import kernel
 
-_NEARBY = 2
-
 
 @kernel
 def likeness(before: np.ndarray, after: np.ndarray) -> float:
@@ -60,11 +58,6 @@ class Correlations:
         """The share of each sketch's energy that lies in the overlap."""
         before, after = self._sketches
         return _overlap_shares(before)[::-1, ::-1], _overlap_shares(after)
-
-    def best_nearby(self) -> float:
-        """The best correlation that a shift of a few pixels gives."""
-        rows, columns = (slice(at - _NEARBY, at + _NEARBY + 1) for at in self.middle)
-        return float(self.across[rows, columns].max())
 
     def _correlate(self, first: int, second: int) -> np.ndarray:
         spectrum = cv2.mulSpectrums(self._spectra[second], self._spectra[first], 0, conjB=True)

@@ -14,7 +14,6 @@ Pair = tuple[float, float]
 _LEAST_OVERLAP = 0.15  # Of a sketch's energy.
 _LEAST_GAIN = 0.15  # In correlation, over no shift at all.
 _COPY_CORRELATION = 0.85
-_NEAR = 6  # In pixels of the sketch.
 _GUIDED_CORRELATION = 0.75
 _STAGE_BONUS = 0.25
 _BACKLASH_UM = 5.0
@@ -37,7 +36,6 @@ class Match(NamedTuple):
     shift_px: Pair
     correlation: float
     is_sure: bool
-    is_near: bool
 
 
 def stage_move(
@@ -86,7 +84,7 @@ def register(past: Look, now: Look, correlations: Correlations, move: StageMove 
     else:
         is_sure = is_clear and (move is not None or best > across[middle] + _LEAST_GAIN)
     shift_px = binning * float(x), binning * float(y)
-    return Match(shift_px, best, bool(is_sure), bool(np.hypot(x, y) <= _NEAR))
+    return Match(shift_px, best, bool(is_sure))
 
 
 def _chance(things: float) -> float:
