@@ -94,7 +94,7 @@ def test_frames_that_never_agree_are_not_held_for_good():
 @pytest.mark.parametrize("name", FLAWS)
 def test_a_bad_first_frame_costs_at_most_one_more(name):
     verdicts = judged(spoil.disturb(film(DISH)[:5], {0}, FLAWS[name][0]))
-    assert verdicts[0].flaw or any(verdict.new_place for verdict in verdicts[:3])
+    assert verdicts[0].flaw or any(verdict.bad_start for verdict in verdicts[:3])
     assert not verdicts[2].flaw
     assert verdicts[3:] == [Verdict()] * 2
 

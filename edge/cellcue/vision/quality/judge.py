@@ -31,7 +31,8 @@ class Verdict(NamedTuple):
 
     `shift_px` is the field's (x, y) move since the last sound frame, or None if none was seen.
     `new_look` says that earlier pixels cannot be compared with these, `new_place` that earlier
-    tracks and sizes mean nothing here, and `overdue` that an event seen now cannot be timed.
+    tracks mean nothing here, and `overdue` that an event seen now cannot be timed. `bad_start`
+    says that the one frame before was the odd one out, so that nothing learnt from it holds.
     """
 
     flaw: str | None = None
@@ -39,6 +40,10 @@ class Verdict(NamedTuple):
     new_look: bool = False
     new_place: bool = False
     overdue: bool = False
+    bad_start: bool = False
+
+
+_BAD_START = Verdict(new_look=True, new_place=True, bad_start=True)
 
 
 class _Seen(NamedTuple):
@@ -93,7 +98,7 @@ class Judge:
             flaw = flaws.DOUBLED
         overdue = is_overdue(now.time_s - past.time_s, usual_s)
         if self._sound_count == 1 and found.past_flaw in _PLAINLY_WORSE:
-            return self._accept(now, Verdict(new_look=True, new_place=True))
+            return self._accept(now, _BAD_START)
         if flaw is None:
             self._likenesses.append(found.likeness)
             new_look = found.past_flaw is not None
@@ -103,7 +108,9 @@ class Judge:
             return Verdict(flaw)
         if has_moved:  # In case its frames never do resemble each other.
             self._likenesses.append(found.likeness)
-        new_place = (has_moved and found.shift_px is None) or self._sound_count == 1
+        elif self._sound_count == 1:
+            return self._accept(now, _BAD_START)
+        new_place = has_moved and found.shift_px is None
         return self._accept(now, Verdict(None, found.shift_px, True, new_place, overdue))
 
     def _compare(self, past: _Seen, now: _Seen, move: StageMove | None = None) -> Comparison:
