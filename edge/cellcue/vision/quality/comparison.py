@@ -10,6 +10,8 @@ from cellcue.vision.quality.registration import Pair, StageMove, register
 _FIRST_LIKENESS = 0.6  # Assumed until two frames have been compared.
 _IN_PLACE_SHARE = 0.85  # Of the usual likeness. Under it, a shift is looked for.
 _SUSPECT_GAIN = 0.25  # Over it, a double exposure is looked for.
+_GHOST_GAIN = -0.4
+_STILL_LIKENESS = 0.78
 _RELATED_LIKENESS = 0.4
 _LEAST_TELLING_CLARITY = 3.0
 _LEAST_TELLING_SIDE = 8
@@ -58,7 +60,8 @@ def compare(
     past_flaw = flaws.flaw_of(past, now, (-x, -y), max(now.bright_things, least_things))
     if abs(gain := flaws.sketch_gain(now, past)) > _SUSPECT_GAIN:
         before, after = maps.within_before, maps.within_after
-        if doubles.has_echo(after, before, things) or (
+        is_still = is_steady and place.likeness > _STILL_LIKENESS and gain < _GHOST_GAIN
+        if doubles.has_echo(after, before, things, is_still) or (
             is_steady and doubles.is_two_copies(maps, things)
         ):
             flaw = flaw or flaws.DOUBLED

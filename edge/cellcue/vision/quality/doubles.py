@@ -7,6 +7,7 @@ from cellcue.vision.quality.matching import Correlations
 
 _ECHO = 0.15
 _ECHO_OF_ONE_THING = 1.5
+_STILL_ECHO_SHARE = 0.55
 _COPY_WEIGHT = 0.25
 _COPY_GAIN = 0.12
 _COPY_FIT, _COPY_FIT_OF_ONE_THING, _MOST_COPY_FIT = 0.65, 0.7, 0.88
@@ -18,12 +19,14 @@ _GRAIN_SIGMAS = 9.0
 _GRAIN_LEAD = 2.0
 
 
-def has_echo(now: np.ndarray, past: np.ndarray, things: float) -> bool:
+def has_echo(now: np.ndarray, past: np.ndarray, things: float, is_still: bool = False) -> bool:
     """Whether, of two autocorrelations, `now` repeats itself at a shift where `past` did not.
 
-    Cells that divide together do so in all directions, and leave no such peak.
+    Cells that divide together do so in all directions, and leave no such peak. If the cells are
+    otherwise still, a faint one suffices.
     """
-    return bool((now - past).max() > _ECHO + _ECHO_OF_ONE_THING / np.sqrt(things))
+    least = _ECHO + _ECHO_OF_ONE_THING / np.sqrt(things)
+    return bool((now - past).max() > least * (_STILL_ECHO_SHARE if is_still else 1))
 
 
 def is_two_copies(correlations: Correlations, things: float) -> bool:
