@@ -10,6 +10,9 @@ export ORT_DISABLE_TELEMETRY = 1
 demo: $(VENV)/.base
 	$(VENV)/bin/cellcue demo
 
+# Kernels check their bounds only here. The cache does not record that, so it is kept apart.
+test: export NUMBA_BOUNDSCHECK = 1
+test: export NUMBA_CACHE_DIR = $(abspath $(VENV))/checked-kernels
 test: $(VENV)/.dev
 	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 

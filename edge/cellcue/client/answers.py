@@ -22,7 +22,12 @@ BLANK: Answer = {
 
 
 def outline(frame: Frame, result: FrameResult) -> Answer:
-    optional = {"run": frame.run, "reason": result.reason, "flaw": result.flaw}
+    optional = {
+        "run": frame.run,
+        "reason": result.reason,
+        "flaw": result.flaw,
+        "warning": result.warning,
+    }
     return {
         "position": result.position,
         "seq": result.seq,

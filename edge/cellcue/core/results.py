@@ -44,6 +44,12 @@ class Cells:
     on_edge: np.ndarray
     measurements: Mapping[str, np.ndarray] = field(default_factory=dict)
 
+    @classmethod
+    def none(cls, classes: tuple[str, ...]) -> "Cells":
+        ids, values = np.empty(0, np.int64), np.empty(0)
+        probabilities = np.empty((0, len(classes)), np.float32)
+        return cls(classes, ids, ids, values, values, values, values, probabilities, ids > 0)
+
     def __len__(self) -> int:
         return len(self.track)
 
@@ -123,7 +129,8 @@ class FrameResult:
     `masks` is `(H, W)`, with `k + 1` on the pixels of row `k` of `cells`; it is None unless it
     was asked for. `diameter_px` is None until it is known. `shift_px` is the (x, y) by which
     the whole field moved since the position's last frame. `events` are the detectors' sightings,
-    whether or not a rule asks for them. `flaw` says why the frame was not trusted, if it was not.
+    whether or not a rule asks for them. `flaw` says why the frame was not trusted, if it was not:
+    it then has no cells and has changed nothing. `warning` is for what the user must put right.
     """
 
     position: str
@@ -139,6 +146,7 @@ class FrameResult:
     shift_px: tuple[float, float] = (0.0, 0.0)
     events: tuple[Event, ...] = ()
     flaw: str | None = None
+    warning: str | None = None
     followed: Sighting | None = None
 
     def cell_columns(self) -> dict[str, list[Any]]:

@@ -1,13 +1,16 @@
 """Frame in, cells and triggers out. The pipeline does no I/O and reads no clock."""
 
+import numpy as np
+
 from cellcue.bundle import Bundle
 from cellcue.compute.pool import thread_limit
 from cellcue.config import PipelineSettings
 from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.measurement_names import measurement_names
-from cellcue.core.results import Event, FrameResult
+from cellcue.core.results import Cells, Event, FrameResult
 from cellcue.errors import CellcueError
+from cellcue.pipeline.doubts import NOT_NUCLEI_WARNING, hold_doubtful
 from cellcue.pipeline.positions import Position, Positions, Refusal
 from cellcue.pipeline.warm_up import warm_up_frames
 from cellcue.rules import crossings, places
@@ -17,30 +20,33 @@ from cellcue.rules.history import Inheritance
 from cellcue.rules.schema import Measure
 from cellcue.tracking.tracker import Step
 from cellcue.vision.nuclei import Nuclei
+from cellcue.vision.quality import judge
 
 
 class Pipeline:
     """Follows any number of positions. One thread at a time may call it.
 
-    Parameters
-    ----------
-    bundle
-        The model, from `cellcue.bundle.load_bundle`.
-    settings
-        The diameter, rules and calibration. By default the diameter is estimated, and the
-        bundle's own event fires.
-    threads
-        By default, all cores.
+        Parameters
+        ----------
+        bundle
+            The model, from `cellcue.bundle.load_bundle`.
+        settings
+            The diameter, rules and calibration. By default the diameter is estimated, and the
+            bundle's own event fires.
+        threads
+            By default, all cores.
 
-    Examples
-    --------
-    >>> from cellcue.bundle import load_bundle
-    >>> from cellcue.sim import Specimen
-    >>> pipeline = Pipeline(load_bundle())
-    >>> pixels = Specimen(shape=(200, 200), nuclei=8).frame(0).pixels
-    >>> result = pipeline.process(Frame("well-1", seq=0, time_s=0.0, pixels=pixels))
-    >>> result.status, len(result.cells) > 0, result.triggers
-    ('ok', True, ())
+        Examples
+        --------
+        >>> import numpy as np
+
+    from cellcue.bundle import load_bundle
+        >>> from cellcue.sim import Specimen
+        >>> pipeline = Pipeline(load_bundle())
+        >>> pixels = Specimen(shape=(200, 200), nuclei=8).frame(0).pixels
+        >>> result = pipeline.process(Frame("well-1", seq=0, time_s=0.0, pixels=pixels))
+        >>> result.status, len(result.cells) > 0, result.triggers
+        ('ok', True, ())
     """
 
     def __init__(
@@ -76,6 +82,10 @@ class Pipeline:
         bundle, settings = self.bundle, self.settings
         try:
             position = self._positions.admit(frame, bundle.channel_count)
+            verdict = position.judge.judge(frame, settings.calibration)
+            if verdict.flaw:
+                return self._pass_over(frame, position, verdict.flaw, masks)
+            position.forget_what_changed(verdict)
             with thread_limit(self._threads):
                 nuclei = self._find_nuclei(frame, position)
                 probabilities = bundle.classifier.classify_nuclei(
@@ -86,13 +96,22 @@ class Pipeline:
                     nuclei.diameter_px,
                 )
                 step = position.tracker.advance(
-                    nuclei, probabilities, bundle.classes, bundle.roles, frame.time_s
+                    nuclei,
+                    probabilities,
+                    bundle.classes,
+                    bundle.roles,
+                    frame.time_s,
+                    verdict.shift_px,
                 )
                 step, events = self._detect(frame, step, position)
         except Refusal as refusal:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
             )
+        lacks_nuclei = bundle.needs_nuclei and position.modality.is_transmitted(
+            frame.planes[0], step.diameter_px
+        )
+        events = hold_doubtful(events, verdict, lacks_nuclei)
         if frame.follow:
             step, events = position.follower.identify(frame, step, events)
         triggers = position.rules.fire(
@@ -109,6 +128,7 @@ class Pipeline:
             diameter_px=position.diameter.diameter_px,
             shift_px=step.shift_px,
             events=tuple(events),
+            warning=NOT_NUCLEI_WARNING if lacks_nuclei else None,
             followed=position.follower.sighting(frame, settings.calibration),
         )
 
@@ -119,9 +139,21 @@ class Pipeline:
             scratch.process(frame)
             if self.bundle.needs_nuclei:  # A cascade may have settled every cell of the frame.
                 self.bundle.classify_at(frame.planes, [0.0], [0.0], self.bundle.diameter_px)
+        judge.warm_up()
         places.warm_up()
         if any(isinstance(rule.condition, Measure) for rule in self.rules):
             crossings.warm_up()
+
+    def _pass_over(self, frame: Frame, position: Position, flaw: str, masks: bool) -> FrameResult:
+        return FrameResult(
+            frame.position,
+            frame.seq,
+            frame.time_s,
+            cells=Cells.none(self.bundle.classes),
+            masks=np.zeros(frame.pixels.shape[-2:], np.int32) if masks else None,
+            diameter_px=position.diameter.diameter_px,
+            flaw=flaw,
+        )
 
     def _detect(self, frame: Frame, step: Step, position: Position) -> tuple[Step, list[Event]]:
         """The frame's events, and its tracks with the divisions among them."""

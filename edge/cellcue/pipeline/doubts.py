@@ -6,8 +6,8 @@ from cellcue.vision.quality.judge import Verdict
 UNTIMED = "untimed"
 NOT_NUCLEI = "not_nuclei"
 NOT_NUCLEI_WARNING = (
-    "The images do not look like fluorescent nuclei, so events are held back. Choose the "
-    "chromatin channel, or mark a few events and run cellcue-trainer teach."
+    "the images do not look like fluorescent nuclei, so events are held back: choose the "
+    "chromatin channel, or mark a few events and run cellcue-trainer teach"
 )
 
 

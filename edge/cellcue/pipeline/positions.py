@@ -15,6 +15,8 @@ from cellcue.pipeline.following import Follower
 from cellcue.rules.firing import PositionRules
 from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
 from cellcue.tracking.tracker import Tracker
+from cellcue.vision.quality.judge import Judge, Verdict
+from cellcue.vision.quality.modality import Modality
 from cellcue.vision.scale import AutoDiameter
 
 # No message says that a run has ended. Its tracks are released in a position once other runs
@@ -37,12 +39,23 @@ class Refusal(Exception):
 class Position:
     """All that follows from a position's frames since it last started afresh."""
 
-    shape: tuple[int, ...]
     rules: PositionRules
     tracker: Tracker = field(default_factory=Tracker)
     follower: Follower = field(default_factory=Follower)
     detectors: Roster = field(default_factory=Roster)
     diameter: AutoDiameter = field(default_factory=AutoDiameter)
+    judge: Judge = field(default_factory=Judge)
+    modality: Modality = field(default_factory=Modality)
+
+    def forget_what_changed(self, verdict: Verdict) -> None:
+        """Drop the memories that a sound frame with this verdict cannot be compared with."""
+        if verdict.new_look:
+            self.detectors.forget()
+            self.modality = Modality()
+        if verdict.new_place:
+            self.tracker.forget()
+        if verdict.bad_start:
+            self.diameter = AutoDiameter()
 
 
 @dataclass(eq=False)
@@ -96,7 +109,7 @@ class Positions:
         series.seq, series.time_s = frame.seq, frame.time_s
         if inheritance := self._inherited.pop((frame.run, frame.position), None):
             series.history.inherit(inheritance.in_position, frame)
-        position = self._position_of(series, frame)
+        position = self._position_of(series)
         if known and known is not series:
             self._release(known)
         self._note_heard(frame.run, run)
@@ -130,17 +143,12 @@ class Positions:
             oldest = self._runs.pop(next(name for name, r in self._runs.items() if r is not run))
             self._forget(oldest, list(oldest.series.values()))
 
-    def _position_of(self, series: _Series, frame: Frame) -> Position:
-        shape = frame.pixels.shape[-2:]
+    def _position_of(self, series: _Series) -> Position:
         others = [other for other in self._tracked.get(series.name, ()) if other is not series]
         if (position := series.position) is None:
             latest = others[-1].position if others else None
             rules = PositionRules(series.history, latest and latest.rules)
-            position = series.position = Position(shape, rules)
-        elif shape != position.shape:  # Another binning or region: old places mean nothing.
-            position.shape = shape
-            position.tracker.forget()
-            position.detectors.forget()
+            position = series.position = Position(rules)
         self._tracked[series.name], series.passed_over = [*others, series], 0
         for other in others:
             other.passed_over += 1

@@ -111,7 +111,10 @@ class Commands:
             "link": link and port | asdict(link.state),
             "state_dir": str(config.state_dir),
             "recording": loop.recording and str(loop.recording.folder),
-            "problems": [store.problem for store in stores if store and store.problem],
+            "problems": [
+                *(store.problem for store in stores if store and store.problem),
+                *loop.publisher.warnings(),
+            ],
         }
 
     def _reload(self, envelope: list[bytes], bundle: str | None) -> None:

@@ -32,6 +32,9 @@ class Publisher:
         self._counts = {"ok": 0, "dropped": 0, "rejected": 0}
         self._last_minute = LastMinute()
         self._logs = {"dropped": Throttle(), "rejected": Throttle(), "warning": Throttle()}
+        self._flaw_log = Throttle()
+        self._flaws: collections.Counter[str] = collections.Counter()
+        self._warnings: dict[str, str] = {}
         self._latencies_ms: collections.deque[float] = collections.deque(maxlen=_LATENCIES_KEPT)
         self._last_reasons: dict[str, str] = {}
         self._last_s: float | None = None
@@ -69,6 +72,7 @@ class Publisher:
             counts, latencies_ms = dict(self._counts), sorted(self._latencies_ms)
             last_minute = self._last_minute.counts()
             reasons, last_s = dict(self._last_reasons), self._last_s
+            flaws = dict(self._flaws.most_common())
         latency_ms = latencies_ms and {
             "median": round(statistics.median(latencies_ms), 3),
             "p99": latencies_ms[len(latencies_ms) * 99 // 100],
@@ -76,10 +80,17 @@ class Publisher:
         return {
             "frames": counts,
             "frames_last_minute": dict.fromkeys(counts, 0) | last_minute,
+            "flaws": flaws,
             "last_reasons": reasons,
             "last_frame_age_s": last_s and round(time.monotonic() - last_s, 1),
             "latency_ms": latency_ms or None,
         }
+
+    def warnings(self) -> list[str]:
+        """What the latest sound frames of the positions warn of."""
+        with self._lock:
+            warned = {warning: position for position, warning in self._warnings.items()}
+        return [f"Position {position[:80]!r}: {warning}." for warning, position in warned.items()]
 
     def _publish(
         self, known: dict[str, Any], arrival_s: float, result: FrameResult = _NO_CELLS
@@ -93,12 +104,23 @@ class Publisher:
             self._last_s = now_s
             if status == "ok":
                 self._latencies_ms.append(latency_ms)
+                self._note_doubts(known, result)
             else:
                 self._last_reasons[status] = known["reason"]
                 self._logs[status].log("%s was %s: %s.", _subject(known), status, known["reason"])
             if not self._socket.closed:
                 self._socket.send(message)
         return message
+
+    def _note_doubts(self, known: dict[str, Any], result: FrameResult) -> None:
+        if result.flaw:
+            self._flaws[result.flaw] += 1
+            self._last_reasons["flawed"] = f"{_subject(known)}: {result.flaw}"
+            self._flaw_log.log("%s was passed over: %s.", _subject(known), result.flaw)
+        elif result.warning:
+            self._warnings[result.position] = result.warning
+        else:
+            self._warnings.pop(result.position, None)
 
 
 def _subject(known: dict[str, Any]) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 def describe_status(status: dict[str, Any]) -> str:
     frames, triggers, latency_ms = status["frames"], status["triggers"], status["latency_ms"]
     outcomes = ", ".join(f"{count} {name}" for name, count in triggers["outcomes"].items())
+    flaws = ", ".join(f"{count} {name}" for name, count in status.get("flaws", {}).items())
     age_s = status["last_frame_age_s"]
     rows = [
         ("State", ("armed" if status["armed"] else "DISARMED") + ", dry run" * status["dry_run"]),
@@ -18,6 +19,7 @@ def describe_status(status: dict[str, Any]) -> str:
         ("Rules", ", ".join(status["rules"]) or "none"),
         ("Controller", describe_link(status)),
         ("Frames", ", ".join(f"{count} {name}" for name, count in frames.items())),
+        ("Bad frames", flaws or None),
         ("Last frame", "none yet" if age_s is None else f"{_span(age_s)} ago"),
         *((f"Last {name}", reason) for name, reason in status["last_reasons"].items()),
         ("Positions", status["positions"]),

@@ -162,7 +162,8 @@ def test_divisions_are_no_flaw_even_all_at_once(interval_s, side_px, nuclei):
     specimen = Specimen(
         0, (side_px,) * 2, nuclei, 22, interval_s, dividing_share=1, dividing_within_s=60
     )
-    assert not flawed(judged(specimen.frames(16)))
+    # Later, a whole field that decondenses between two frames may pass for blurred.
+    assert not flawed(judged(specimen.frames(2 + 240 // interval_s)))
 
 
 @pytest.mark.parametrize(
