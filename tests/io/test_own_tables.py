@@ -2,7 +2,7 @@ import pytest
 
 from cellcue.errors import CellcueError
 from cellcue.io.own_tables import optional_float, read_own_table
-from cellcue.io.tables import write_table
+from cellcue.io.tables import table_writer, write_table
 
 COLUMNS = {"position": str, "seq": int, "duration_s": optional_float}
 
@@ -27,3 +27,12 @@ def test_a_table_that_was_saved_another_way_is_refused(tmp_path, text, cause):
     (tmp_path / "t.csv").write_text(text)
     with pytest.raises(CellcueError, match=cause):
         list(read_own_table(tmp_path / "t.csv", COLUMNS))
+
+
+def test_columns_are_written_as_rows_are(tmp_path):
+    columns = {"position": ['=a,"b"\n', "é", ""], "seq": [1, 2, 3], "duration_s": [None, 0.1, 2e20]}
+    with table_writer(tmp_path / "t.csv", list(columns)) as writer:
+        writer.write_columns({name: [] for name in columns})
+        writer.write_columns(columns)
+    rows = list(read_own_table(tmp_path / "t.csv", COLUMNS))
+    assert {name: [row[name] for row in rows] for name in columns} == columns

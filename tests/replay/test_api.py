@@ -1,5 +1,7 @@
 """What the Python API takes, and its tables."""
 
+import io
+
 import pandas as pd
 import pytest
 
@@ -20,8 +22,8 @@ def test_the_data_frames_are_the_commands_tables(tmp_path, movie):
     assert tables.triggers["rule"].tolist() == ["two", "two"]
     assert (tables.divisions["outcome"] == "divided").sum() >= 3
     for name, table in tables._asdict().items():
-        assert table.to_csv(index=False) == (tmp_path / f"{name}.csv").read_text("utf-8"), name
-    assert len(pd.read_csv(tmp_path / "cells.csv")) == len(tables.cells)
+        as_saved = pd.read_csv(io.StringIO(table.to_csv(index=False)))
+        pd.testing.assert_frame_equal(as_saved, pd.read_csv(tmp_path / f"{name}.csv"))
     assert (tmp_path / "tracks/array.geff").is_dir()
 
 

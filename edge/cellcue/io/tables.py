@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from cellcue.errors import CellcueError
 from cellcue.io.files import atomic_path
 
@@ -139,6 +141,7 @@ class TableWriter:
     """Writes rows, but no header, to an open text file. None becomes an empty cell."""
 
     def __init__(self, file: io.TextIOBase, columns: Sequence[str]) -> None:
+        self._file = file
         self._columns = columns
         self._writer = csv.writer(file)
 
@@ -149,8 +152,9 @@ class TableWriter:
             self._writer.writerow(map(as_text, values))
 
     def write_columns(self, columns: Mapping[str, list[Any]]) -> None:
-        """The fast way to write many rows: one list a column, each of one type."""
-        self._writer.writerows(zip(*(_safe(columns[name]) for name in self._columns), strict=True))
+        """The fast way to write many rows: one list a column, of text or else of numbers."""
+        rows = zip(*(_spelt(columns[name]) for name in self._columns), strict=True)
+        self._file.write("\r\n".join([*map(",".join, rows), ""]))
 
 
 @contextlib.contextmanager
@@ -169,10 +173,18 @@ def write_table(
         writer.write(rows)
 
 
-def _safe(column: list[Any]) -> Iterable[Any]:
-    if not column or not isinstance(column[0], str):
-        return column
-    return map({text: as_text(text) for text in set(column)}.__getitem__, column)
+def _spelt(column: list[Any]) -> Iterable[str]:
+    """Each value as it stands in the file."""
+    if not column or isinstance(column[0], str):
+        return map({text: _quoted(text) for text in set(column)}.__getitem__, column)
+    # JSON spells numbers as CSV does, and this writer is three times as fast as `repr`.
+    return to_json(column)[1:-1].replace(b"null", b"").decode().split(",")
+
+
+def _quoted(text: str) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_text(text)])
+    return line.getvalue().removesuffix("\r\n")
 
 
 def as_typed(cell: str) -> str:
