@@ -12,6 +12,8 @@ import pytest
 from cellcue.client.micromanager import take_calibration_frames
 from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
+from cellcue.demo.follow import run_follows
+from cellcue.demo.micromanager import run_closed_loop
 from cellcue.demo.micromanager_devices import ORIENTATIONS, SimulatedMicroscope
 from cellcue.replay.calibrating import fit_recording
 from cellcue.sim import Specimen
@@ -63,3 +65,17 @@ def test_examples(tmp_path, monkeypatch):
         runpy.run_path(str(EXAMPLES / "micro_manager.py"))
     assert len(list(tmp_path.glob("images/*/survey/*.tif"))) == 60
     assert list(tmp_path.glob("images/*/follow_ups/*.tif"))
+
+
+def test_follows_end_in_one_pulse_at_their_own_cell():
+    result = run_follows(seed=1, side_fields=1, duration_s=900)
+    pulsed = [each for each in result.follows.values() if each.pulses]
+    assert len(pulsed) >= 4 and not result.stray_pulses and not result.meets_targets
+    for [pulse] in (each.pulses for each in pulsed):
+        assert pulse.off_centre_um < 2 and pulse.off_focus_um < 1 and pulse.after_onset_s < 60
+
+
+def test_on_windows_the_demo_runs_without_a_daemon(monkeypatch):
+    monkeypatch.setattr("cellcue.demo.micromanager.sys", Mock(platform="win32"))
+    monkeypatch.setattr("cellcue.demo.micromanager.DaemonProcess", None)
+    assert run_closed_loop(0, time_points=3).survey_frames == 12
