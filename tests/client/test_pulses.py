@@ -19,6 +19,7 @@ from cellcue.journal.triggers import read_journal
 from cellcue.service.status_text import describe_status
 from cellcue.sim import Specimen
 from cellcue_bridge.virtual import VirtualController
+from tests.bridge.cable import wait_for
 
 CONFIG = 'diameter = 22\n[[rules]]\nname = "any"\nenter = "interphase"\npulse_ms = 2\n'
 SPECIMEN = Specimen(1, (128, 128), nuclei=7)
@@ -94,7 +95,7 @@ def test_a_followed_cell_is_in_the_status_and_replays_alike(served):
     frame = dataclasses.replace(survey_frame("cell"), pixels=stack, **steering)
     [trigger] = client.process(frame)["triggers"]
     assert client.pulse(trigger["id"]).outcome == "acknowledged"
-    assert "track 40 of A1" in describe_status(daemon.commands().status())
+    wait_for(lambda: "track 40 of A1" in describe_status(daemon.commands().status()))
     [shown] = daemon.commands().ask("view")["status"]["followed"]
     assert shown["seen"] and shown["z_um"] == trigger["z_um"]
     client.process(dataclasses.replace(survey_frame("D1"), following=()))
@@ -113,7 +114,8 @@ def test_the_loop_in_process_needs_nothing_that_windows_lacks():
     script = (
         "import sys, serial, numba, zmq, pymmcore_plus, psutil\n"
         "sys.modules.update(dict.fromkeys(['fcntl', 'termios', 'tty', 'pty', 'resource', 'pwd']))\n"
-        "import cellcue.cli.main, cellcue.cli.running, cellcue.client.local, cellcue.demo.micromanager\n"
+        "import cellcue.cli.main, cellcue.cli.running\n"
+        "import cellcue.client.local, cellcue.demo.micromanager\n"
         "assert not [name for name in sys.modules if name.startswith('cellcue.service')]"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -21,7 +21,7 @@ CALIBRATION = {"um_per_px": ((0.5, 0), (0, 0.5)), "frame_px": (160, 160), "offse
 
 
 def show(follower, x_by_track, events=()):
-    """The tracks after `follower` has seen nuclei along the middle row, and where it found its own."""
+    """Show nuclei along the middle row. Returns their tracks, the cell's x, the events' tracks."""
     track, x_px = np.array(list(x_by_track), int), np.array(list(x_by_track.values()), float)
     ones = np.ones(len(track))
     cells = Cells(("a",), track, 0 * track, x_px, 50 * ones, ones, ones, ones[:, None], ones < 0)
@@ -59,7 +59,7 @@ def test_only_an_event_at_the_cell_is_its_own_and_parted_sisters_end_it():
 @pytest.fixture(scope="module")
 def scene():
     """A stack centred on a rounded cell among flat ones, and that cell's height."""
-    specimen = Specimen(4, (160, 160), nuclei=10, phase_mix={"metaphase": 0.1}, margin_px=40)
+    specimen = Specimen(4, (160, 160), nuclei=10, phase_mix={"metaphase": 0.3}, margin_px=40)
     cells = specimen.cells_at(0)
     row = cells.height_um.argmax()
     offset_px, z_um = (cells.x_px[row] - 79.5, cells.y_px[row] - 79.5), (-2.0, 0.5, 3.0, 5.5)

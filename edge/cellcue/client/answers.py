@@ -8,6 +8,10 @@ from cellcue.core.frame import Frame
 from cellcue.core.results import FrameResult
 from cellcue.core.wire import WIRE_VERSION
 from cellcue.pipeline import Pipeline
+from cellcue.rules.schema import OnEvent
+
+# The share of a rule's `min_confidence` from which its event seems to be starting.
+_NEAR_SHARE = 0.4
 
 Answer = dict[str, Any]
 
@@ -60,7 +64,9 @@ def answer(
     if frame.rules is not None:
         told["rules"] = [rule.name for rule in pipeline.rules]
     if result.followed:
-        told["followed"] = result.followed.fields()
+        told["followed"] = result.followed.fields() | {
+            "event_near": _is_near(frame, result, pipeline)
+        }
     is_unnamed = not (frame.channels or settings.channels or frame.z_um)
     if is_unnamed and result.status == "ok" and len(frame.planes) > pipeline.bundle.channel_count:
         told["warning"] = (
@@ -68,3 +74,14 @@ def answer(
             "or z_um if they are a z-stack"
         )
     return told
+
+
+def _is_near(frame: Frame, result: FrameResult, pipeline: Pipeline) -> bool:
+    """Whether the followed cell shows signs of an event for which a rule waits."""
+    return any(
+        event.name == rule.condition.event and event.confidence >= _NEAR_SHARE * rule.min_confidence
+        for rule in pipeline.rules
+        if isinstance(rule.condition, OnEvent) and (frame.rules is None or rule.name in frame.rules)
+        for event in result.events
+        if frame.follow and event.track == frame.follow.track
+    )

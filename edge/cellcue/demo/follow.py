@@ -152,7 +152,7 @@ def run_follows(
                 _survey(microscope, side_fields, duration_s),
                 {"metaphase": _follow()},
                 folder=None,
-                max_cells=8,
+                max_cells=10,
                 on_follow_up_image=lambda _, event, trigger: judge.see_image(trigger),
                 clock=microscope.clock,
             )

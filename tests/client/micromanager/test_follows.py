@@ -29,9 +29,9 @@ class Script:
 
     connected = True
 
-    def __init__(self, microscope, cells, pulse_ms=10.0, held_back=None):
+    def __init__(self, microscope, cells, pulse_ms=10.0, held_back=None, near=()):
         self.frames, self.pulses, self._results = [], [], deque()
-        self._microscope, self._cells = microscope, cells
+        self._microscope, self._cells, self._near = microscope, cells, near
         self._pulse_ms, self._held_back = pulse_ms, held_back
 
     def wait_until_ready(self):
@@ -50,6 +50,7 @@ class Script:
         elif frame.follow:
             _, _, x_um, turns = self._cells[frame.follow.track - 1]
             seen = {"x_um": x_um + frame.seq + 1, "y_um": 0.0, "z_um": 50.5 + frame.seq / 2}
+            seen["event_near"] = frame.seq in self._near
             result["followed"] = seen if frame.seq < abs(turns) else None
             event = key | seen | {"id": 100 + frame.follow.track, "rule": "onset"}
             if frame.seq == turns - 1 and self._held_back:
@@ -117,6 +118,12 @@ def test_the_best_cells_take_turns_while_the_survey_goes_on(follow, microscope):
     assert np.diff(script.times_s("A1")) == pytest.approx([60, 60, 60], abs=12)
     assert sorted(pulse[:2] for pulse in script.pulses) == [(102, 95), (103, 135), (104, 175)]
     assert script.frames[-1].following == ()
+
+
+def test_signs_of_the_event_hurry_a_few_turns(follow, microscope):
+    script = Script(microscope, [("meta", 0.9, 30.0, 11)], near=range(2, 11))
+    follow(script)
+    assert (np.diff(script.times_s("trigger1")) < 8).tolist() == [0, 0, *6 * [1], 0, 0]
 
 
 def test_a_closing_sequences_laser_is_off_for_the_other_cells(follow, microscope):

@@ -15,6 +15,9 @@ from cellcue.core import limits
 from cellcue.core.frame import FollowedCell
 
 _LEAST_TURNS_UNSEEN = 3
+# When the event seems to be starting, up to this many turns in a row come this much sooner.
+_HURRIED_TURNS = 6
+_HURRY = 3.0
 
 
 class FollowRecipes:
@@ -71,7 +74,9 @@ class Watch:
     seq: int = 0
     was_imaged: bool = False
     _started_s: float = field(init=False)
+    _turn_s: float = 0.0
     _turns_unseen: int = 0
+    _turns_hurried: int = 0
 
     def __post_init__(self) -> None:
         self._started_s = self.due_s
@@ -88,10 +93,13 @@ class Watch:
     def advance(self, started_s: float) -> None:
         self.seq += 1
         self._turns_unseen += 1
-        self.due_s = started_s + self.recipes.follow.interval_s
+        self._turn_s, self.due_s = started_s, started_s + self.recipes.follow.interval_s
 
     def see(self, sighting: Mapping[str, Any]) -> None:
         """Take the cell's place from a result's `followed`, or from its trigger."""
+        self._turns_hurried = self._turns_hurried + 1 if sighting.get("event_near") else 0
+        if 0 < self._turns_hurried <= _HURRIED_TURNS:
+            self.due_s = min(self.due_s, self._turn_s + self.recipes.follow.interval_s / _HURRY)
         if "x_um" in sighting:
             self._turns_unseen = 0
             self.place = dataclasses.replace(

@@ -15,7 +15,7 @@ class Follow(Settings):
 
     - `watch` is one turn: its channels, nuclear first, and a relative `z_plan` to hold the focus.
       Its `setup` may choose another objective.
-    - `interval_s` is the time between turns.
+    - `interval_s` is the time between turns. They come sooner once the event seems to start.
     - The follow ends without a pulse after `timeout_s`, or `lost_after_s` without sight of it.
     - `closing` runs at the cell after the pulse, with the `setup` of `watch` unless it has one.
     - `field_px` crops the camera to a square of this side around its middle.

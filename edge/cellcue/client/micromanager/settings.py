@@ -46,7 +46,9 @@ class SurveySettings:
 
     def restore(self, but: Container[Property] = (), focus: bool = True) -> None:
         """Put back all that can be, then raise if anything could not."""
-        undone = [self._undo.pop(key) for key in reversed(list(self._undo)) if key not in but]
+        # The survey's region means something only on its own camera, with its own binning.
+        due = [key for key in self._undo if key not in but or key[1] in ("Camera", "Binning")]
+        undone = [self._undo.pop(key) for key in reversed(due)]
         steps = [self._restore_shutter, *undone, self._restore_camera]
         steps += [self._restore_focus] if focus else []
         # Twice, as a device may accept one property only after another.

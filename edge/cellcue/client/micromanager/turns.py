@@ -18,6 +18,7 @@ from cellcue.client.micromanager.engine import Acquisition, Engine
 from cellcue.client.micromanager.intake import Field, Intake, Job
 from cellcue.client.micromanager.jobs import Series, Watch
 from cellcue.client.micromanager.plan import Recipe, Visit, channel_of
+from cellcue.client.micromanager.responses import FollowUp
 from cellcue.client.micromanager.schedule import POLL_S, Clock, SurveySchedule
 from cellcue.client.micromanager.storage import Image, Saver
 from cellcue.client.micromanager.streamer import Streamer
@@ -47,7 +48,7 @@ class Turns:
     start_s: float
     on_follow_up_image: OnFollowUpImage | None
     _paused_s: float = 0.0
-    _pulsing: Job | None = None
+    _pulsing: FollowUp | None = None
     _pulse_end_s: float = -math.inf
     _durations_s: dict[Recipe | None, deque[float]] = field(
         default_factory=lambda: defaultdict(lambda: deque(maxlen=9))
@@ -122,17 +123,16 @@ class Turns:
         self._stream(visit.position, visit.seq, images, visit.channels, rules=self.intake.rules)
 
     def _serve(self, job: Job) -> Events:
-        self._stay_for_pulse(job)
+        self._stay_for_pulse(job.follow_up)
         if isinstance(job, Series):
             yield from self._take_step(job)
         elif not job.follow_up.ending and not job.is_lost and not job.is_out_of_time(self._now_s()):
             yield from self._look_at(job)
         else:
             yield from self._end_watch(job)
-        if job not in self.intake.jobs:
+        if not any(other.follow_up is job.follow_up for other in self.intake.jobs):
             self._stay_for_pulse(None)
-            if not any(other.follow_up is job.follow_up for other in self.intake.jobs):
-                self.engine.restore()
+            self.engine.restore()
 
     def _take_step(self, series: Series) -> Events:
         follow_up, recipe = series.follow_up, series.recipe
@@ -220,12 +220,12 @@ class Turns:
         if pulsed.outcome in ("refused", "expired"):
             log.warning("No pulse for %s: %s.", follow_up.name, pulsed.detail)
         else:
-            self._pulsing, self._pulse_end_s = job, self._now_s() + pulsed.pulse_ms / 1000
+            self._pulsing, self._pulse_end_s = follow_up, self._now_s() + pulsed.pulse_ms / 1000
         return None
 
-    def _stay_for_pulse(self, job: Job | None) -> None:
+    def _stay_for_pulse(self, follow_up: FollowUp | None) -> None:
         """Let a pulse end before the microscope leaves its cell."""
-        if job is not self._pulsing:
+        if follow_up is not self._pulsing:
             while (left_s := self._pulse_end_s - self._now_s()) > 0 and not self._cancelled:
                 self.clock.idle(left_s)
 
