@@ -64,7 +64,8 @@ class Follower:
         z_um = None
         if frame.z_um:
             z_um = sharpest_z_um(frame.stack[0], frame.z_um, x_px, y_px, frame.follow.diameter_px)
-        return Sighting(x_px, y_px, *(stage_um or (None, None)), z_um)
+        x_um, y_um = stage_um or (None, None)
+        return Sighting(x_px, y_px, x_um, y_um, z_um)
 
     def _own_rows(self, cells: Cells, offsets: np.ndarray) -> np.ndarray:
         """The cell, or its two parting halves. `offsets` (N, 2) are from the middle."""

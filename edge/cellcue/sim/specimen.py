@@ -179,7 +179,7 @@ class Specimen:
             for um in np.unique(off_um)
         ]
         corner_um = self._corner_um(offset_px) + (middle_px - half_px / zoom) * self.pixel_size_um
-        random = np.random.default_rng([self.seed, np.float64(time_s).view(np.uint64)])
+        random = np.random.default_rng([self.seed, int(np.float64(time_s).view(np.uint64))])
         pixels = np.empty(shape, np.uint16)
         expose(layers, corner_um, self.pixel_size_um / zoom, self._brightness, random, pixels)
         return pixels

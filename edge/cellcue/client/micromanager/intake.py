@@ -71,6 +71,7 @@ class Intake:
         }
         self._max_cells, self._max_delay_s, self._age_s = max_cells, max_delay_s, age_s
         self._waiting: list[_Waiting] = []
+        self._warnings: set[str] = set()
         self._divided: deque[Watch] = deque(maxlen=64)
         # Below those of the survey, whose autofocus corrections a response must leave alone.
         self.engine_positions = itertools.count(-2, -1)
@@ -146,6 +147,9 @@ class Intake:
         self.awaited.pop((position, result["seq"]), None)
         if status == "rejected":
             log.warning("The daemon rejected a frame of %s: %s", position, result["reason"])
+        if (warning := result.get("warning")) and warning not in self._warnings:
+            self._warnings.add(warning)
+            log.warning("A frame of %s: %s", position, warning)
         if position not in self.fields:
             for watch in self.watches:
                 if watch.follow_up.name == position and status == "ok":
@@ -166,12 +170,14 @@ class Intake:
                 self._take_event(watch, trigger, result)
                 return
         self.follow_ups.append(follow_up := FollowUp(trigger))
+        recipe = self._recipes[None if self._by_rule is None else trigger["rule"]]
         if result.get("dry_run"):
             self.skip(follow_up, "the daemon is on a dry run")
         elif "x_um" not in trigger:
             self.skip(follow_up, UNCALIBRATED)
+        elif isinstance(recipe, FollowRecipes) and not (trigger["track"] and result["diameter_px"]):
+            self.skip(follow_up, "only a tracked nucleus can be followed")
         else:
-            recipe = self._recipes[None if self._by_rule is None else trigger["rule"]]
             self._waiting.append(_Waiting(follow_up, recipe, result))
 
     def _take_followed(self, watch: Watch, result: Result) -> None:

@@ -88,7 +88,7 @@ class Watch:
             diameter_px *= self.pixel_size_um / pixel_size_um
         diameter_px = min(max(diameter_px, limits.MIN_DIAMETER_PX), limits.MAX_DIAMETER_PX)
         trigger = self.follow_up.trigger
-        return FollowedCell(trigger["position"], max(trigger["track"], 1), diameter_px)
+        return FollowedCell(trigger["position"], trigger["track"], diameter_px)
 
     def advance(self, started_s: float) -> None:
         self.seq += 1

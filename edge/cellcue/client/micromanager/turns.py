@@ -14,7 +14,7 @@ from pymmcore_plus import CMMCorePlus
 from pymmcore_plus.mda import RunState
 from useq import CustomAction, MDAEvent
 
-from cellcue.client.micromanager.engine import Acquisition, Engine
+from cellcue.client.micromanager.engine import Acquisition, Engine, OnImage
 from cellcue.client.micromanager.intake import Field, Intake, Job
 from cellcue.client.micromanager.jobs import Series, Watch
 from cellcue.client.micromanager.plan import Recipe, Visit, channel_of
@@ -252,8 +252,10 @@ class Turns:
 
         return self.engine.acquire(events, {"trigger": trigger["id"]}, self._imaging(keep))
 
-    def _imaging(self, keep: Callable[[Image], object]) -> Callable[..., object]:
-        return lambda *taken: keep(Image.of(*taken, time_s=self.clock.now_s() - self.start_s))
+    def _imaging(self, keep: Callable[[Image], object]) -> OnImage:
+        return lambda pixels, event, meta: keep(
+            Image.of(pixels, event, meta, self.clock.now_s() - self.start_s)
+        )
 
     def _stream(
         self, name: str, seq: int, images: list[Image], channels: tuple[str, ...], **fields: Any

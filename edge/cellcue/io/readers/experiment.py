@@ -80,7 +80,7 @@ def _position_stack(name: str, paths: dict[_Key, Path]) -> Stack | None:
 
     @functools.lru_cache(maxsize=1)
     def stamps_at(index: Index) -> Stack | None:
-        return (path := path_at(index)) and _stamps(path)
+        return _stamps(path) if (path := path_at(index)) else None
 
     def read(index: Index) -> np.ndarray:
         if (path := path_at(index)) is None:
@@ -96,6 +96,6 @@ def _position_stack(name: str, paths: dict[_Key, Path]) -> Stack | None:
         positions=[name],
         channels=[next(iter(layouts[channel].channels), "") for channel in channels],
         pixel_size_um=first.pixel_size_um,
-        time_s_at=lambda index: (s := stamps_at(index)) and s.time_s_at(index[3:]),
-        stage_um_at=lambda index: (s := stamps_at(index)) and s.stage_um_at(index[3:]),
+        time_s_at=lambda index: s.time_s_at(index[3:]) if (s := stamps_at(index)) else None,
+        stage_um_at=lambda index: s.stage_um_at(index[3:]) if (s := stamps_at(index)) else None,
     )
