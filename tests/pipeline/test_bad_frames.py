@@ -46,12 +46,12 @@ def test_tracks_follow_a_jump(moved):
     results = process(SPECIMEN.frame(k, (70, -40) if k in moved else (0, 0)) for k in range(12))
     assert results[5].shift_px == pytest.approx((-70, 40), abs=1.5)
     assert np.isin(results[5].cells.track, results[4].cells.track).mean() > 0.5
-    onsets = [(d.x_px, d.y_px) for d in SPECIMEN.divisions(12)]
-    assert len(triggers(results)) >= len(onsets) / 2
+    assert len(triggers(results)) >= len(SPECIMEN.divisions(12)) / 2
     for trigger in triggers(results):
-        place = np.add((trigger.x_px, trigger.y_px), (70, -40) if trigger.seq in moved else (0, 0))
-        is_inside = ((place > 0) & (place < 320)).all()
-        assert not is_inside or np.hypot(*(onsets - place).T).min() < 15
+        # A view centred on the trigger also has the sisters that the frame's edge hid.
+        offset_px = np.add((70, -40) if trigger.seq in moved else 0, (trigger.x_px, trigger.y_px))
+        cells = SPECIMEN.cells_at(trigger.time_s, offset_px - 160)
+        assert "anaphase" in cells.phase[np.hypot(cells.x_px - 160, cells.y_px - 160) < 24]
 
 
 def test_onsets_in_a_pause_are_held_back_and_the_tracks_go_on():
