@@ -12,6 +12,7 @@ from cellcue.bundle.classifier import Classifier
 from cellcue.bundle.classifier_entry import ClassifierEntry
 from cellcue.bundle.detector_entry import DetectorEntry
 from cellcue.bundle.loading import bundle_bytes, parse_bundle
+from cellcue.bundle.taught_view import ChannelScale, TaughtView
 from cellcue.errors import CellcueError
 from cellcue.features import TABLE
 from cellcue_trainer.fitting.onnx_graph import GraphWriter
@@ -50,8 +51,11 @@ def small_graph(gain=1.0):
     return graph.finish(graph.add("Mul", pooled, np.array(gain)), 1)
 
 
-def small_detector(event, **fields):
-    return Part(DetectorEntry(event=event, needs_nuclei=False, **fields), small_graph())
+def small_detector(event, channel_count=1):
+    scales = [ChannelScale(lowest=0, highest=1)] * channel_count
+    view = TaughtView(diameter_px=12, interval_s=60, channels=scales)
+    entry = DetectorEntry(event=event, needs_nuclei=False, channel_count=channel_count, view=view)
+    return Part(entry, small_graph())
 
 
 def with_manifest(bundle, change):

@@ -24,6 +24,8 @@ class DetectorEntry(Settings):
 
     @model_validator(mode="after")
     def _check_view(self) -> Self:
-        if self.view and (self.needs_nuclei or len(self.view.channels) != self.channel_count):
-            raise ValueError("a detector with a view needs no nuclei, and reads its channels")
+        if self.needs_nuclei == bool(self.view):
+            raise ValueError("a detector needs either nuclei or a view")
+        if self.view and len(self.view.channels) != self.channel_count:
+            raise ValueError("a detector's view must scale each of its channels")
         return self

@@ -122,6 +122,14 @@ class Trigger:
         return {"id": trigger_id} | {name: v for name, v in known.items() if v is not None}
 
 
+class EventClip(NamedTuple):
+    """What a taught detector saw of an event: `(frames, C, side, side)` levels, and its `view`."""
+
+    event: str
+    view: Mapping[str, Any]
+    levels: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class FrameResult:
     """The outcome of one frame. `cells` is None, and `reason` says why, unless `status` is ok.
@@ -131,6 +139,7 @@ class FrameResult:
     the whole field moved since the position's last frame. `events` are the detectors' sightings,
     whether or not a rule asks for them. `flaw` says why the frame was not trusted, if it was not:
     it then has no cells and has changed nothing. `warning` is for what the user must put right.
+    `clips` are those of the triggers of taught events, by their (x, y).
     """
 
     position: str
@@ -148,6 +157,7 @@ class FrameResult:
     flaw: str | None = None
     warning: str | None = None
     followed: Sighting | None = None
+    clips: Mapping[tuple[float, float], EventClip] = field(default_factory=dict)
 
     def cell_columns(self) -> dict[str, list[Any]]:
         """The rows of `cells.csv` for this frame, as a map of lists of plain Python values.

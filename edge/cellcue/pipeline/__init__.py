@@ -17,10 +17,11 @@ from cellcue.rules import crossings, places
 from cellcue.rules.conditions import check_names, missing_measurement
 from cellcue.rules.firing import Gate
 from cellcue.rules.history import Inheritance
-from cellcue.rules.schema import Measure
+from cellcue.rules.schema import Measure, OnEvent
 from cellcue.tracking.tracker import Step
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.quality import judge
+from cellcue.vision.quality.registration import Pair
 
 
 class Pipeline:
@@ -60,6 +61,11 @@ class Pipeline:
         """Swap the bundle and settings and keep the tracks, or raise and change nothing."""
         rules, channels = settings.rules_for(bundle.default_events), settings.channels
         for rule in rules:
+            if not (bundle.needs_nuclei or isinstance(rule.condition, OnEvent)):
+                raise CellcueError(
+                    f"Rule {rule.name!r} is about nuclei, and the bundle {bundle.name} looks for "
+                    "none: remove the rule, or add a classifier with `cellcue combine`."
+                )
             check_names(rule, bundle.classes, bundle.events)
             if channels and (
                 fault := missing_measurement(rule, measurement_names(channels, len(channels)))
@@ -87,22 +93,8 @@ class Pipeline:
                 return self._pass_over(frame, position, verdict.flaw, masks)
             position.forget_what_changed(verdict)
             with thread_limit(self._threads):
-                nuclei = self._find_nuclei(frame, position)
-                probabilities = bundle.classifier.classify_nuclei(
-                    frame.planes,
-                    nuclei.image,
-                    nuclei.x_px,
-                    nuclei.y_px,
-                    nuclei.diameter_px,
-                )
-                step = position.tracker.advance(
-                    nuclei,
-                    probabilities,
-                    bundle.classes,
-                    bundle.roles,
-                    frame.time_s,
-                    verdict.shift_px,
-                )
+                look = self._track_nuclei if bundle.needs_nuclei else self._without_nuclei
+                step = look(frame, position, verdict.shift_px)
                 step, events = self._detect(frame, step, position)
         except Refusal as refusal:
             return FrameResult(
@@ -124,12 +116,13 @@ class Pipeline:
             cells=step.cells,
             triggers=tuple(trigger for trigger in triggers if not trigger.held_back),
             held_back=tuple(trigger for trigger in triggers if trigger.held_back),
-            masks=nuclei.masks() if masks else None,
-            diameter_px=position.diameter.diameter_px,
+            masks=_masks(frame, step) if masks else None,
+            diameter_px=position.diameter.diameter_px if bundle.needs_nuclei else step.diameter_px,
             shift_px=step.shift_px,
             events=tuple(events),
             warning=NOT_NUCLEI_WARNING if lacks_nuclei else None,
             followed=position.follower.sighting(frame, settings.calibration),
+            clips=position.detectors.clips(triggers),
         )
 
     def warm_up(self) -> None:
@@ -150,10 +143,28 @@ class Pipeline:
             frame.seq,
             frame.time_s,
             cells=Cells.none(self.bundle.classes),
-            masks=np.zeros(frame.pixels.shape[-2:], np.int32) if masks else None,
+            masks=_masks(frame, None) if masks else None,
             diameter_px=position.diameter.diameter_px,
             flaw=flaw,
         )
+
+    def _track_nuclei(self, frame: Frame, position: Position, shift_px: Pair | None) -> Step:
+        bundle, nuclei = self.bundle, self._find_nuclei(frame, position)
+        probabilities = bundle.classifier.classify_nuclei(
+            frame.planes, nuclei.image, nuclei.x_px, nuclei.y_px, nuclei.diameter_px
+        )
+        return position.tracker.advance(
+            nuclei, probabilities, bundle.classes, bundle.roles, frame.time_s, shift_px
+        )
+
+    def _without_nuclei(self, frame: Frame, position: Position, shift_px: Pair | None) -> Step:
+        """All that a taught detector needs: its scale, and how far the field has moved."""
+        position.tracker.forget()
+        view = self.bundle.detectors[0].entry.view
+        assert view
+        diameter_px = self.settings.diameter or view.diameter_in(frame)
+        cells = Cells.none(self.bundle.classes)
+        return Step(cells, cells.track, diameter_px, shift_px or (0.0, 0.0))
 
     def _detect(self, frame: Frame, step: Step, position: Position) -> tuple[Step, list[Event]]:
         """The frame's events, and its tracks with the divisions among them."""
@@ -174,3 +185,9 @@ class Pipeline:
                 "check the diameter",
             )
         return nuclei
+
+
+def _masks(frame: Frame, step: Step | None) -> np.ndarray:
+    if step and step.matching:
+        return step.matching.nuclei.masks()
+    return np.zeros(frame.pixels.shape[-2:], np.int32)

@@ -88,6 +88,10 @@ class Journalling:
         vignettes = _cut_pairs(frame, result, triggers, cells, bundle)
         self._count(records)
         self._queue(records, vignettes)
+        for trigger, record in zip(triggers[:MAX_VIGNETTES_PER_FRAME], records, strict=False):
+            if clip := result.clips.get((trigger.x_px, trigger.y_px)):
+                described = {"id": record["id"], "event": clip.event, "view": clip.view}
+                self._queue([described], clip.levels[np.newaxis])
         for record in records[: len(result.triggers)]:
             log.info(
                 "Trigger %(id)d: %(rule)r in %(position)r, frame %(seq)d, at (%(x_px).1f, "

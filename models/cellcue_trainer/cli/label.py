@@ -7,7 +7,7 @@ import typer
 
 from cellcue.cli.read_options import with_read_options
 from cellcue.core.wording import counted
-from cellcue.errors import import_extra
+from cellcue.errors import CellcueError, import_extra
 from cellcue.io.readers.options import ReadOptions
 
 app = typer.Typer()
@@ -34,6 +34,9 @@ def label(
     classes: Annotated[
         list[str] | None, _option("NAME", "A class to start with. May be repeated.", "--class")
     ] = None,
+    event: Annotated[
+        str | None, _option("NAME", "Mark this event in movies, for `teach`, instead of cells.")
+    ] = None,
     forget: Annotated[
         list[Path] | None, _option("PATH", "Stop opening these images. Their labels stay.")
     ] = None,
@@ -54,10 +57,17 @@ def label(
     port: Annotated[int, _option("N", "0 takes a free one.")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
-    """Label cells on a local web page, which asks about the most useful first."""
+    """Label cells or events on a local web page, which asks about the most useful first."""
     command = import_extra("cellcue_trainer.labelling.command", "trainer")
     from cellcue_trainer.labelling.sources import SourceSettings
 
+    if event is not None:
+        if classes or with_labels or vignettes is not None:
+            raise CellcueError("--class, --with-labels and --vignettes are for cells, not --event.")
+        settings = SourceSettings(diameter, read_options)
+        page = {"forget": forget or [], "host": host, "port": port, "browser": browser}
+        command.label_event(sources or [], project, settings, event, **page)
+        return
     command.label(
         sources or [],
         project,

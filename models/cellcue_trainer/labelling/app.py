@@ -1,25 +1,23 @@
 """The labelling page's routes."""
 
 import io
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import flask
 from pydantic import BaseModel, ConfigDict, Field
 
-from cellcue.errors import CellcueError
 from cellcue.io.tables import TableWriter
-from cellcue.io.toml import check
 from cellcue.pages import render
 from cellcue_trainer.labelling.cards import thumbnail
 from cellcue_trainer.labelling.export import COLUMNS, label_rows
 from cellcue_trainer.labelling.modes import Kind, Mode
 from cellcue_trainer.labelling.project import MAX_CLASS_NAME_LENGTH
 from cellcue_trainer.labelling.records import Place
+from cellcue_trainer.labelling.routes import new_app, request_body
 from cellcue_trainer.labelling.session import Session
 from cellcue_trainer.labelling.summary import class_list, summarise
 from cellcue_trainer.labelling.train_job import TrainJob
 
-_MAX_REQUEST_BYTES = 16_384
 _RECENT_ANSWERS = 10
 
 _Id = Annotated[int, Field(ge=1, lt=2**31)]
@@ -53,21 +51,9 @@ class _Merge(_FromTab):
     into: _Id
 
 
-_Body = TypeVar("_Body", bound=BaseModel)
-
-
-def _body(record: type[_Body]) -> _Body:
-    return check(record, flask.request.get_json(), "The page's request")
-
-
 def make_app(session: Session, training: TrainJob) -> flask.Flask:
-    app = flask.Flask(__name__)
-    app.config["MAX_CONTENT_LENGTH"] = _MAX_REQUEST_BYTES
+    app = new_app(__name__, training)
     project = session.project
-
-    @app.errorhandler(CellcueError)
-    def refuse(error: CellcueError) -> Any:
-        return {"error": str(error)}, 400
 
     @app.get("/")
     def page() -> str:
@@ -92,14 +78,8 @@ def make_app(session: Session, training: TrainJob) -> flask.Flask:
 
     @app.post("/train")
     def train() -> Any:
-        training.start(_body(_Training).quick)
+        training.start(request_body(_Training).quick)
         return {}
-
-    @app.get("/report")
-    def report() -> Any:
-        if (path := training.report()) is None:
-            flask.abort(404, "There is no report yet: train a bundle first.")
-        return flask.send_file(path, max_age=0)
 
     _add_cell_routes(app, session)
     _add_class_routes(app, session)
@@ -120,12 +100,12 @@ def _reply(session: Session, tab: str, cell: dict[str, Any] | None) -> dict[str,
 def _add_cell_routes(app: flask.Flask, session: Session) -> None:
     @app.post("/cell")
     def current() -> Any:
-        body = _body(_FromTab)
+        body = request_body(_FromTab)
         return _reply(session, body.tab, session.current(body.tab, body.mode))
 
     @app.post("/answer")
     def answer() -> Any:
-        body = _body(_Answer)
+        body = request_body(_Answer)
         cell = session.answer(
             body.tab, body.mode, body.place, body.reason, body.class_id, body.seen_id
         )
@@ -133,12 +113,12 @@ def _add_cell_routes(app: flask.Flask, session: Session) -> None:
 
     @app.post("/undo")
     def undo() -> Any:
-        body = _body(_FromTab)
+        body = request_body(_FromTab)
         return _reply(session, body.tab, session.undo(body.tab, body.mode))
 
     @app.post("/revisit")
     def revisit() -> Any:
-        body = _body(_AtPlace)
+        body = request_body(_AtPlace)
         return _reply(session, body.tab, session.revisit(body.tab, body.mode, body.place))
 
     @app.get("/thumbnail")
@@ -158,17 +138,17 @@ def _add_class_routes(app: flask.Flask, session: Session) -> None:
 
     @app.post("/classes")
     def add() -> Any:
-        body = _body(_Named)
+        body = request_body(_Named)
         project.add_class(body.name)
         return reply(body)
 
     @app.post("/classes/<int(max=2147483647):class_id>/<any(rename, merge, split):change>")
     def edit(class_id: int, change: str) -> Any:
-        body = _body(_FromTab)
+        body = request_body(_FromTab)
         if change == "rename":
-            project.rename_class(class_id, _body(_Named).name)
+            project.rename_class(class_id, request_body(_Named).name)
         elif change == "merge":
-            project.merge_class(class_id, _body(_Merge).into)
+            project.merge_class(class_id, request_body(_Merge).into)
         else:
             project.split_class(class_id)
         session.rethink()

@@ -83,10 +83,42 @@ def label(
         _describe(project, pool, hint_at_labels=not with_labels)
         session = Session(project, pool, STRATEGIES[strategy], per_cycle)
         page = stack.enter_context(serve_session(session, host, port))
-        print(f"Label at {page.url} and end with Ctrl-C. Each label is saved at once.", flush=True)
-        if browser and _has_desktop():
-            webbrowser.open(page.url)
-        page.wait()
+        _show(page, browser)
+
+
+def label_event(
+    paths: Sequence[Path],
+    project_path: Path | None,
+    settings: SourceSettings,
+    event: str,
+    *,
+    forget: Sequence[Path],
+    host: str,
+    port: int,
+    browser: bool,
+) -> None:
+    # Here, so that labelling cells does not wait for JAX to load.
+    from cellcue_trainer.labelling.events.app import serve_events
+    from cellcue_trainer.labelling.events.opening import open_material
+    from cellcue_trainer.teaching.course import check_request
+
+    check_request(event, settings.diameter_px)
+    project_path, paths = _find_project(project_path, paths)
+    with (
+        open_material(project_path, event, settings, paths, forget) as material,
+        serve_events(material, host, port) as page,
+    ):
+        print(
+            f"{project_path} holds {len(material.store.marks()):,} marks and answers for {event}."
+        )
+        _show(page, browser)
+
+
+def _show(page: Page, browser: bool) -> None:
+    print(f"Label at {page.url} and end with Ctrl-C. Each label is saved at once.", flush=True)
+    if browser and _has_desktop():
+        webbrowser.open(page.url)
+    page.wait()
 
 
 def _find_project(named: Path | None, paths: Sequence[Path]) -> tuple[Path, list[Path]]:

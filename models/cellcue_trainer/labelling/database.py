@@ -11,7 +11,7 @@ from pathlib import Path
 from cellcue.errors import CellcueError
 
 # `schema/N.sql` takes a project from version N - 1 to N. A released step never changes.
-VERSION = 2
+VERSION = 3
 APPLICATION_ID = b"cueL"
 APPLICATION_ID_OFFSET = 68  # Fixed by SQLite's file format.
 LOCK_WAIT_S = 10.0

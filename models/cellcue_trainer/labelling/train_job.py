@@ -1,4 +1,4 @@
-"""The page's Train button: `cellcue-trainer train` on the project, in a process of its own."""
+"""The page's Train button: `train` or `teach` on the project, in a process of its own."""
 
 import collections
 import itertools
@@ -17,9 +17,13 @@ _QUICK_OPTIONS = ("--groups", "invariant", "--model", "linear")
 
 
 class TrainJob:
-    """One training at a time. Leaving the `with` block ends any that is running."""
+    """One training at a time. Leaving the `with` block ends any that is running.
 
-    def __init__(self, project_path: Path) -> None:
+    With an `event`, it teaches that one.
+    """
+
+    def __init__(self, project_path: Path, event: str | None = None) -> None:
+        self._event = event
         self._project_path = project_path.resolve()
         self._lock = threading.Lock()
         self._running: tuple[subprocess.Popen[str], threading.Thread] | None = None
@@ -54,12 +58,13 @@ class TrainJob:
         with self._lock:
             return _report_of(self._bundle) if self._state == "done" else None
 
-    def start(self, quick: bool) -> None:
+    def start(self, quick: bool = False) -> None:
         with self._lock:
             if self._state == "running":
                 raise CellcueError("Training is already running.")
             self._bundle = self._free_bundle_path()
-            arguments = ["train", str(self._project_path), "--out", str(self._bundle)]
+            command = ["teach", f"--event={self._event}"] if self._event else ["train"]
+            arguments = [*command, str(self._project_path), "--out", str(self._bundle)]
             arguments += _QUICK_OPTIONS if quick else []
             process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "cellcue_trainer", *arguments],
@@ -86,7 +91,7 @@ class TrainJob:
 
     def _free_bundle_path(self) -> Path:
         """Never an earlier bundle's: a daemon may be running on it."""
-        stem = self._project_path.stem
+        stem = self._event or self._project_path.stem
         names = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
         paths = (self._project_path.with_name(f"{name}.cue") for name in names)
         return next(path for path in paths if not (path.exists() or _report_of(path).exists()))

@@ -1,0 +1,1 @@
+"""Events that a user has taught, found in the pixels of the last few frames."""
