@@ -13,31 +13,40 @@ from cellcue.core.results import Event
 from cellcue.events.detector import SURE
 from cellcue.tracking.tracker import Step
 
-# What a track remembers. Times are those of frames; a spell that has not begun is NaN.
+# A nucleus's look is the logs of these. Its texture is its pixels' deviation over their mean.
+_AREA, _INTENSITY, _TEXTURE = range(3)
+# The probabilities of the classes that show entry, any mitosis, and death.
+_ENTERING, _MITOTIC, _DYING = range(3)
 _MEMORY = np.dtype(
     [
         ("track", np.int64),
         ("first_seen_s", float),
         ("seen_s", float),
-        ("resting_area_px", float),  # 0 until it has been seen whole and at rest.
+        ("resting_look", float, 3),
         ("rested_frames", np.int64),
-        ("dying_since_s", float),
+        ("dying_since_s", float),  # NaN unless it now looks dying.
         ("entered", bool),
         ("died", bool),
     ],
     align=True,
 )
 _MOST_SHARE_AT_REST = 0.3
-_RESTING_MEMORY_S = 900.0
+# The resting look follows the nucleus with this delay; with the longer one while it condenses.
+_RESTING_MEMORY_S, _CONDENSING_MEMORY_S = 900.0, 3 * 3600.0
 # A daughter's chromatin is still spreading for this long, and for so many frames.
 _NEWBORN_S, _NEWBORN_FRAMES = 600.0, 3
-# Entry's log odds are those of its classes, and these for the log of the area's fall.
-_ENTRY_ODDS, _ENTRY_ODDS_OF_SHRINKING, _MOST_SHRINKING = -1.5, 7.0, 0.6
-_LEAST_ENTRY_SHRINKING = 0.05
+# Entry's log odds are its classes', with this offset and this much for each unit of log change.
+_ENTRY_OFFSET, _ODDS_OF_CHANGE = -1.5, 7.0
+_LEAST_CONDENSATION, _MOST_CONDENSATION, _MOST_COARSENING = 0.1, 0.6, 0.5
+# A thick or saturated plate looks like a small nucleus, so no classifier is trusted beyond this.
+_LEAST_SHARE = 0.02
+# Chromatin condenses before death too, but into a round mass that is far from any mitotic class.
+_LEAST_SHARE_IF_ROUND, _LEAST_PLATE_ASPECT = 0.04, 1.35
 # Longer than a healthy prometaphase, which can look like fragments.
 _DYING_S = 1500.0
 _LEAST_DEATH_SHRINKING = 0.3
-_LEAST_SHARE = 1e-3
+_FRAGMENT_REACH_DIAMETERS = 1.0
+_TINY = 1e-12
 
 
 class FateDetector:
@@ -49,25 +58,29 @@ class FateDetector:
     def __init__(self, roles: ClassRoles) -> None:
         # Where the classes tell, a cell that is already in anaphase is not entering.
         entering = roles.before_anaphase if roles.before_anaphase.any() else roles.mitotic
-        self._masks = np.array([entering, roles.dying, roles.mitotic | roles.dying])
+        self._masks = np.array([entering, roles.mitotic, roles.dying], np.float32).T.copy()
+        self._events = roles.events
         self._memory = np.zeros(0, _MEMORY)
 
     def detect(self, frame: Frame, step: Step) -> list[Event]:
-        cells = step.cells
-        self._memory, confidences = _advance(
+        if not (self._events and step.matching):
+            return []
+        cells, nuclei = step.cells, step.matching.nuclei
+        measures = np.array([cells.area_px, cells.intensity, nuclei.texture], float)
+        self._memory = _carried_over(self._memory, step.sources, cells.track, float(frame.time_s))
+        confidences = _advance(
             self._memory,
-            step.sources,
-            cells.track,
             cells.parent,
-            cells.area_px,
             cells.on_edge,
-            cells.probabilities,
-            self._masks,
+            np.log(np.maximum(measures, _TINY)),
+            nuclei.spread_px2,
+            cells.probabilities @ self._masks,
             float(frame.time_s),
         )
+        _drop_fragments(self._memory, cells.x_px, cells.y_px, float(step.diameter_px), confidences)
         return [
             Event(
-                (MITOTIC_ENTRY, DEATH)[kind],
+                name,
                 int(cells.track[row]),
                 float(cells.x_px[row]),
                 float(cells.y_px[row]),
@@ -75,6 +88,7 @@ class FateDetector:
                 "condensed",
             )
             for row, kind in np.argwhere(confidences)
+            if (name := (MITOTIC_ENTRY, DEATH)[kind]) in self._events
         ]
 
     def forget(self) -> None:
@@ -82,44 +96,59 @@ class FateDetector:
 
 
 @kernel
-def _advance(
-    before: np.ndarray,
-    sources: np.ndarray,
-    tracks: np.ndarray,
-    parents: np.ndarray,
-    areas_px: np.ndarray,
-    on_edge: np.ndarray,
-    probabilities: np.ndarray,
-    masks: np.ndarray,
-    time_s: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """The memory for `sources`, and each cell's `(entry, death)` confidence, or 0 for no event."""
-    memory, confidences = np.zeros(len(sources), _MEMORY), np.zeros((len(tracks), 2))
-    shares = np.empty(len(masks))
+def _carried_over(
+    before: np.ndarray, sources: np.ndarray, tracks: np.ndarray, time_s: float
+) -> np.ndarray:
+    """The memory for `sources`. A daughter or a fragment starts without a past."""
+    memory = np.zeros(len(sources), _MEMORY)
     for row, source in enumerate(sources):
-        if 0 <= source < len(before) and (
-            row >= len(tracks) or before[source]["track"] == tracks[row]
-        ):
+        hidden, cell = row >= len(tracks), memory[row]
+        if 0 <= source < len(before) and (hidden or before[source]["track"] == tracks[row]):
             memory[row] = before[source]
-        if row >= len(tracks):
-            continue
-        cell = memory[row]
-        if cell["track"] == 0:
+        elif not hidden:
             cell["track"], cell["first_seen_s"], cell["dying_since_s"] = tracks[row], time_s, np.nan
+    return memory
+
+
+@kernel
+def _advance(
+    memory: np.ndarray,
+    parents: np.ndarray,
+    on_edge: np.ndarray,
+    looks: np.ndarray,
+    spreads_px2: np.ndarray,
+    shares: np.ndarray,
+    time_s: float,
+) -> np.ndarray:
+    """`looks` (3, N), `shares` (N, 3) -> (N, 2) confidences of entry and death, or 0 for none."""
+    confidences = np.zeros((len(parents), 2))
+    for row in range(len(parents)):
         if on_edge[row]:  # What the edge hides would pass for shrinking.
             continue
-        shares[:] = 0
-        for kind in range(len(masks)):
-            for label in range(masks.shape[1]):
-                shares[kind] += masks[kind, label] * probabilities[row, label]
-        if cell["resting_area_px"] > 0 and not _is_newborn(cell, parents[row], time_s):
-            shrinking = np.log(cell["resting_area_px"] / areas_px[row])
-            confidences[row, 0] = _entry(cell, shares[0], shrinking)
-            confidences[row, 1] = _death(cell, shares[1], shrinking, time_s)
-        if shares[2] < _MOST_SHARE_AT_REST:
-            _rest(cell, areas_px[row], time_s)
+        cell, condensation = memory[row], 0.0
+        resting = cell["resting_look"]
+        if cell["rested_frames"]:
+            # The same light in less room. A new outline or a brighter lamp gives only one of them.
+            shrinking = resting[_AREA] - looks[_AREA, row]
+            condensation = min(shrinking, looks[_INTENSITY, row] - resting[_INTENSITY])
+            if not _is_newborn(cell, parents[row], time_s):
+                coarsening = looks[_TEXTURE, row] - resting[_TEXTURE]
+                may_enter = shares[row, _ENTERING] >= _LEAST_SHARE_IF_ROUND
+                if condensation >= _LEAST_CONDENSATION and (
+                    may_enter or _is_long(spreads_px2[row])
+                ):
+                    confidences[row, 0] = _entry(cell, shares[row], condensation, coarsening)
+                confidences[row, 1] = _death(cell, shares[row, _DYING], shrinking, time_s)
+        if shares[row, _MITOTIC] + shares[row, _DYING] < _MOST_SHARE_AT_REST:
+            steady = condensation < _LEAST_CONDENSATION
+            memory_s = _RESTING_MEMORY_S if steady else _CONDENSING_MEMORY_S
+            kept = np.exp(-abs(time_s - cell["seen_s"]) / memory_s)
+            kept = min(kept, 1 - 1 / (cell["rested_frames"] + 1))
+            for measure in range(len(resting)):
+                resting[measure] = kept * resting[measure] + (1 - kept) * looks[measure, row]
+            cell["rested_frames"] += 1
         cell["seen_s"] = time_s
-    return memory, confidences
+    return confidences
 
 
 @kernel
@@ -129,11 +158,21 @@ def _is_newborn(cell: np.void, parent: int, time_s: float) -> bool:
 
 
 @kernel
-def _entry(cell: np.void, share: float, shrinking: float) -> float:
-    if cell["entered"] or cell["died"] or shrinking < _LEAST_ENTRY_SHRINKING:
+def _is_long(spread_px2: np.ndarray) -> bool:
+    var_x, cov_xy, var_y = spread_px2
+    mean, half_gap = (var_x + var_y) / 2, np.hypot((var_x - var_y) / 2, cov_xy)
+    return mean + half_gap >= _LEAST_PLATE_ASPECT**2 * (mean - half_gap)
+
+
+@kernel
+def _entry(cell: np.void, shares: np.ndarray, condensation: float, coarsening: float) -> float:
+    share = shares[_ENTERING]
+    rival = shares[_MITOTIC] - share + shares[_DYING]
+    if cell["entered"] or cell["died"] or rival > max(share, _MOST_SHARE_AT_REST):
         return 0.0
-    odds = share / max(1 - share, _LEAST_SHARE)
-    odds *= np.exp(_ENTRY_ODDS + _ENTRY_ODDS_OF_SHRINKING * min(shrinking, _MOST_SHRINKING))
+    change = min(condensation, _MOST_CONDENSATION) + min(max(coarsening, 0), _MOST_COARSENING)
+    odds = max(share, _LEAST_SHARE) / max(1 - share, _LEAST_SHARE)
+    odds *= np.exp(_ENTRY_OFFSET + _ODDS_OF_CHANGE * change)
     cell["entered"] = odds / (1 + odds) >= SURE
     return odds / (1 + odds) if cell["entered"] else 0.0
 
@@ -150,8 +189,19 @@ def _death(cell: np.void, share: float, shrinking: float, time_s: float) -> floa
 
 
 @kernel
-def _rest(cell: np.void, area_px: float, time_s: float) -> None:
-    kept = np.exp(-abs(time_s - cell["seen_s"]) / _RESTING_MEMORY_S)
-    kept = min(kept, 1 - 1 / (cell["rested_frames"] + 1))
-    cell["resting_area_px"] = kept * cell["resting_area_px"] + (1 - kept) * area_px
-    cell["rested_frames"] += 1
+def _drop_fragments(
+    memory: np.ndarray,
+    x_px: np.ndarray,
+    y_px: np.ndarray,
+    diameter_px: float,
+    confidences: np.ndarray,
+) -> None:
+    """A death right beside an earlier one is a piece of the same nucleus."""
+    for row in np.flatnonzero(confidences[:, 1]):
+        for other in range(len(x_px)):
+            earlier = memory[other]["died"] and (other < row or confidences[other, 1] == 0)
+            gap_px = (
+                np.hypot(x_px[other] - x_px[row], y_px[other] - y_px[row]) if earlier else np.inf
+            )
+            if other != row and gap_px < _FRAGMENT_REACH_DIAMETERS * diameter_px:
+                confidences[row, 1] = 0
