@@ -34,6 +34,10 @@ def replay(
         Path | None,
         typer.Option(metavar="FILE", help="The daemon's TOML file, for its rules and bundle."),
     ] = None,
+    segmentation: Annotated[
+        Path | None,
+        typer.Option(metavar="LABELS", help="Your own masks: a folder or stack, one a frame."),
+    ] = None,
     masks: Annotated[
         bool, typer.Option("--masks", help="Write Cell Tracking Challenge masks and tracks.")
     ] = False,
@@ -72,5 +76,6 @@ def replay(
         read_options,
         Extras(masks, video, geff),
         as_recorded=(config, bundle, diameter) == (None, None, None),
+        segmentation=segmentation and segmentation.absolute(),
     )
     replay_to_folder(recordings, out, recipe, Workers(workers, threads, scheduler), overwrite)

@@ -12,6 +12,7 @@ from cellcue.core.results import FrameResult
 from cellcue.errors import CellcueError
 from cellcue.io.toml import check
 from cellcue.pipeline import Pipeline
+from cellcue.replay.segmentation import Segmentation
 from cellcue.replay.sources import Frames, frames_of
 from cellcue.service.config import load_config
 
@@ -25,6 +26,7 @@ def replay(
     config: FilePath | None = None,
     settings: PipelineSettings | FilePath | None = None,
     diameter: float | None = None,
+    segmentation: FilePath | Any = None,
     masks: bool = False,
     threads: int | None = None,
     **read_options: Any,
@@ -44,6 +46,8 @@ def replay(
         The diameter, rules and calibration, in place of a file. A path is taken as `config`.
     diameter
         Of a typical nucleus, in pixels. By default it is estimated.
+    segmentation
+        Your own label images, one a frame: a folder, a stack or an array.
     masks
         Fill each result's `masks`.
     threads
@@ -64,7 +68,8 @@ def replay(
     [0.0, 60.0, 120.0]
     """
     pipeline = build_pipeline(bundle, config, settings, diameter, threads)
-    return _results(frames_of(source, read_options, threads), pipeline, masks)
+    given = None if segmentation is None else Segmentation(segmentation, {})
+    return _results(frames_of(source, read_options, threads), pipeline, given, masks)
 
 
 def build_pipeline(
@@ -90,7 +95,12 @@ def build_pipeline(
     return Pipeline(bundle, checked, threads)
 
 
-def _results(frames: Frames, pipeline: Pipeline, masks: bool) -> Iterator[FrameResult]:
-    with contextlib.closing(frames):
-        for frame in frames:
+def _results(
+    frames: Frames, pipeline: Pipeline, given: Segmentation | None, masks: bool
+) -> Iterator[FrameResult]:
+    with (
+        contextlib.closing(frames),
+        contextlib.closing(given) if given else contextlib.nullcontext(),
+    ):
+        for frame in given.add_to(frames) if given else frames:
             yield pipeline.process(frame, masks=masks)

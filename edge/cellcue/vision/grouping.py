@@ -31,6 +31,9 @@ class _Limits(NamedTuple):
     # A basin with a cooler summit joins a neighbour from further off, and alone it needs more area.
     sure_heat: float = 0.45
     adopted_px: float = 7.0
+    # Nor is a summit its own nucleus if the pass to its neighbour is nearly as hot.
+    pass_share: float = 0.6
+    least_heat: float = 0.45
     least_area_px: float = 4.0
     least_cool_area_px: float = 8.0
     least_cool_cover: float = 170.0
@@ -109,6 +112,11 @@ def _lit_squares(heats: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _chance(heat: int) -> float:
+    return 1 / (1 + np.exp((HEAT_AT_EVEN_ODDS - np.float64(heat)) / HEAT_PER_LOGIT))
+
+
+@kernel
 def _climb(heats: np.ndarray, square: int, stride: int) -> int:
     """The summit above `square`. Of equal heats the earlier is higher, so a plateau has one."""
     while True:
@@ -141,8 +149,7 @@ def _find_basins(
             summit = _climb(heats, np.int64(landing), stride)
             if basin_above[summit] < 0:
                 basin_above[summit], sums[count] = count, 0
-                logit = (np.float64(heats[summit]) - HEAT_AT_EVEN_ODDS) / HEAT_PER_LOGIT
-                sums[count, _HEAT] = 1 / (1 + np.exp(-logit))
+                sums[count, _HEAT] = _chance(heats[summit])
                 count += 1
             basin_above[landing] = basin_above[summit]
         basin_of[square] = basin = np.uint32(basin_above[landing])
@@ -172,10 +179,10 @@ def _merge_basins(
             dx = sums[a, VOTE_X] / sums[a, _SQUARES] - sums[b, VOTE_X] / sums[b, _SQUARES]
             dy = sums[a, VOTE_Y] / sums[a, _SQUARES] - sums[b, VOTE_Y] / sums[b, _SQUARES]
             apart_px = np.sqrt(dx * dx + dy * dy)
-            is_sure = sums[cool, _HEAT] >= limits.sure_heat
-            if apart_px < min(
-                nearest_px[cool], limits.same_centre_px if is_sure else limits.adopted_px
-            ):
+            summit, between = sums[cool, _HEAT], _chance(min(heats[square], heats[near]))
+            stands_out = summit >= limits.sure_heat and between < limits.pass_share * summit
+            reach_px = limits.same_centre_px if stands_out else limits.adopted_px
+            if apart_px < min(nearest_px[cool], reach_px):
                 parents[cool], nearest_px[cool] = hot, apart_px
     return parents
 
@@ -199,7 +206,7 @@ def _number_nuclei(
             area >= limits.least_cool_area_px
             and sums[basin, COVER] >= limits.least_cool_cover * area
         )
-        is_sure = area >= limits.least_area_px and heat >= limits.sure_heat
+        is_sure = area >= limits.least_area_px and heat >= limits.least_heat
         if parents[basin] == basin and (is_sure or is_plain):
             beliefs[count, 0] = heat
             beliefs[count, 1] = 1 / (1 + np.exp(-sums[basin, RIGHT_SIZE] / squares))

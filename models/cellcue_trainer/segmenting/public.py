@@ -9,6 +9,10 @@ from cellcue.vision.vignette_files import read_image
 from cellcue_trainer.segmenting.scenes import Cast
 from cellcue_trainer.segmenting.sprites import central_sprite
 
+HELD_OUT = (
+    "bbbc039-odd",
+    *(f"dsb2018-{size}" for size in ("256x320", "260x347", "360x360", "512x640", "1040x1388")),
+)
 _MITOCHECK_ZOOM = 1.1  # Its nuclei are about 22 px wide.
 _FAMILY_SIZE = 25
 
@@ -33,10 +37,11 @@ def mitocheck_cast(data: Path, random: np.random.Generator) -> Cast:
         paths = sorted((data / "vignettes/mitocheck" / name).iterdir())
         crops = (read_image(paths[index])[0] for index in random.permutation(len(paths))[:most])
         scattered = name in ("prometaphase", "apoptosis")
-        found = (central_sprite(crop, _MITOCHECK_ZOOM, scattered) for crop in crops)
+        solidity = 0.88 if name == "polylobed" else 0.93
+        found = (central_sprite(crop, _MITOCHECK_ZOOM, scattered, solidity) for crop in crops)
         return [sprite for sprite in found if sprite is not None]
 
-    resting = [*sprites("interphase", 330), *sprites("elongated", 40), *sprites("polylobed", 100)]
+    resting = [*sprites("interphase", 330), *sprites("elongated", 80), *sprites("polylobed", 250)]
     order = random.permutation(len(resting))
     families = [
         [resting[i] for i in order[start :: len(order) // _FAMILY_SIZE]]
@@ -44,4 +49,4 @@ def mitocheck_cast(data: Path, random: np.random.Generator) -> Cast:
     ]
     plates = sprites("metaphase", 60)
     figures = [*plates * 3, *sprites("prometaphase", 160), *sprites("apoptosis", 60)]
-    return Cast(families * 3, figures, sprites("anaphase", 70) * 4)
+    return Cast(families * 4, figures, sprites("anaphase", 70) * 4)

@@ -66,7 +66,7 @@ def free_nuclei(example: Example, most: int) -> list[np.ndarray]:
     return sprites
 
 
-def central_sprite(crop: np.ndarray, zoom: float, scattered: bool = False) -> np.ndarray | None:
+def central_sprite(crop: np.ndarray, zoom: float, scattered: bool = False, least_solidity: float = 0.93) -> np.ndarray | None:
     """The object in the middle of a crop without a mask, if it is plainly one and whole."""
     light = crop.astype(np.float32) - np.percentile(crop, 20)
     smooth = cv2.GaussianBlur(light, (0, 0), 0.9)
@@ -79,7 +79,7 @@ def central_sprite(crop: np.ndarray, zoom: float, scattered: bool = False) -> np
     if not pieces[y, x] or not 40 < area_px < 1000 or mask[3:-3, 3:-3].sum() < area_px:
         return None
     hull_px = cv2.contourArea(cv2.convexHull(np.argwhere(mask).astype(np.int32)))
-    return cut_sprite(light, mask, zoom) if area_px > 0.93 * hull_px else None
+    return cut_sprite(light, mask, zoom) if area_px > least_solidity * hull_px else None
 
 
 def drawn_family(random: np.random.Generator, count: int = 10) -> list[np.ndarray]:

@@ -20,6 +20,7 @@ from cellcue.replay.read_ahead import read_ahead
 from cellcue.replay.recording import Recording, open_recording
 from cellcue.replay.screen.daemon_run import decide_anew, write_repeats
 from cellcue.replay.screen.workspace import Slot
+from cellcue.replay.segmentation import open_segmentation
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,12 @@ class Recipe:
     read_options: ReadOptions
     extras: Extras
     as_recorded: bool
+    segmentation: Path | None = None
 
     @property
     def inputs(self) -> list[Path]:
         """The files and folders that it reads, which the results must not replace."""
-        return [self.bundle]
+        return [self.bundle, *filter(None, [self.segmentation])]
 
 
 def identify_bundle(source: str | None) -> tuple[Path, str]:
@@ -117,7 +119,11 @@ def _run_unit(
                 folder / str(number), name, length, job.recipe.extras, sharers
             )
             cleanup.callback(writers[there].release)
-        frames = read_ahead(recording.frames(only), threads)
+        read = recording.frames(only)
+        if job.recipe.segmentation:
+            given = open_segmentation(job.recipe.segmentation, recording)
+            read = cleanup.enter_context(contextlib.closing(given)).add_to(read)
+        frames = read_ahead(read, threads)
         for frame in cleanup.enter_context(contextlib.closing(frames)):
             writer = writers[frame.position]
             named = dataclasses.replace(frame, position=unit.names[frame.position])

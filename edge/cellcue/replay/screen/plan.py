@@ -1,5 +1,7 @@
 """From the paths that a user gives to jobs, with one distinct name for every position."""
 
+import contextlib
+import itertools
 import math
 import os
 from collections import Counter
@@ -16,6 +18,7 @@ from cellcue.replay.recording import distinct, open_recording, readable, recordi
 from cellcue.replay.screen.daemon_run import run_warnings
 from cellcue.replay.screen.jobs import Job, Recipe, Unit
 from cellcue.replay.screen.workspace import Workspace
+from cellcue.replay.segmentation import open_segmentation
 
 # Each job opens its recording anew, which is slow for one with thousands of positions.
 _MAX_JOBS_A_RECORDING = 48
@@ -38,6 +41,8 @@ class Plan:
 
 def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Plan:
     """Read each recording's metadata. One that cannot be read becomes a failure."""
+    if recipe.segmentation and (len(paths) > 1 or is_recorded_run(paths[0])):
+        raise CellcueError("--segmentation goes with one movie: give one, and no recorded run.")
     plan = Plan()
     lengths: dict[Path, dict[str, int]] = {}
     for path in paths:
@@ -53,7 +58,7 @@ def plan_jobs(paths: Sequence[Path], recipe: Recipe, workspace: Workspace) -> Pl
         plan.lengths |= {named[there]: length for there, length in own_lengths.items()}
         together = is_recorded_run(path) or _couples_positions(recipe.settings)
         groups = [named] if together else [{k: named[k]} for k in named]
-        state = _state(path)
+        state = _state(path), recipe.segmentation and _state(recipe.segmentation)
         units = [
             Unit(workspace.slot((state, group)), group, sum(own_lengths[k] for k in group))
             for group in groups
@@ -86,6 +91,11 @@ def _survey(path: Path, recipe: Recipe, plan: Plan) -> dict[str, int]:
     with open_recording(path, recipe.read_options) as recording:
         plan.descriptions.append(recording.describe())
         plan.warnings += [readable(f"{path}: {text}") for text in recording.warnings()]
+        if recipe.segmentation:
+            with contextlib.closing(open_segmentation(recipe.segmentation, recording)) as given:
+                for frame in itertools.islice(recording.frames(), 1):
+                    plan.warnings += given.warnings(frame)
+            plan.descriptions.append(readable(f"{recipe.segmentation}: each label is one cell"))
         return {name: recording.length(name) for name in recording.positions}
 
 
