@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pytest
 
@@ -61,6 +63,16 @@ def test_a_newer_journal_or_none_is_refused(tmp_path):
     file.write_text(file.read_text().replace('"v": 1', '"v": 2'))
     with pytest.raises(CellcueError, match="upgrade cellcue"):
         read_journal(tmp_path)
+
+
+def test_a_recorded_run_keeps_a_label_image(tmp_path):
+    frame = movie("A1")[0]
+    labels = np.arange(frame.pixels.size, dtype=np.int64).reshape(frame.pixels.shape) % 3
+    inputs = {"step": 0, "hold": None, "vetoes": [], "ids": []}
+    labelled = dataclasses.replace(frame, labels=labels)
+    RunWriter(tmp_path, 2**30).write_step(labelled, load_bundle(), PipelineSettings(), inputs)
+    (folder,) = recorded_runs(tmp_path)
+    assert np.array_equal(next(iter(RecordedRun(folder).frames())).labels, labels)
 
 
 def test_recordings_stop_at_their_cap_and_admit_a_gap(tmp_path):

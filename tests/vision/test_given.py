@@ -7,7 +7,7 @@ from cellcue.core.frame import Frame
 from cellcue.core.wire import BadMessage, decode_frame, encode_frame
 from cellcue.errors import CellcueError
 from cellcue.vision.given import nuclei_from_labels
-from tests.scenes import Blob, draw, new_pipeline
+from tests.scenes import BYSTANDERS, DIAMETER_PX, Blob, draw, new_pipeline
 
 
 def own_labels(dtype=np.uint32):
@@ -26,6 +26,15 @@ def test_each_label_is_one_cell_as_given():
     assert result.cells.area_px.tolist() == [210, 1, 200]
     assert np.array_equal(result.masks, np.unique(labels, return_inverse=True)[1])
     assert (result.cells.x_px[1], result.cells.y_px[1]) == (40, 30)
+
+
+def test_markers_leave_the_diameter_that_of_the_nuclei():
+    labels, pipeline = np.zeros((256, 256), np.uint8), new_pipeline(diameter=None)
+    for label, blob in enumerate(BYSTANDERS, 1):
+        labels[blob.y - 3 : blob.y + 4, blob.x - 3 : blob.x + 4] = label
+    for seq in range(5):
+        result = pipeline.process(Frame("A1", seq, seq, draw(BYSTANDERS, seed=seq), labels=labels))
+        assert result.diameter_px == pytest.approx(DIAMETER_PX, rel=0.15)
 
 
 def test_labels_of_another_shape_are_rejected():

@@ -6,11 +6,13 @@ import shutil
 import time
 from pathlib import Path
 
+import numpy as np
+
 from cellcue.bundle import Bundle
 from cellcue.bundle.loading import bundle_bytes
 from cellcue.config import PipelineSettings
 from cellcue.core.frame import Frame
-from cellcue.core.wire import frame_header
+from cellcue.core.wire import encode_frame, frame_header
 from cellcue.io.files import atomic_path
 from cellcue.journal.logbook import Logbook, Record
 from cellcue.journal.runs import FOLDER, STEPS_FILE, this_release
@@ -41,7 +43,8 @@ class RunWriter:
         if self._setup is None or bundle is not self._setup[0] or settings is not self._setup[1]:
             self._write_setup(bundle, settings)
         place = {"offset": self._steps.add_pixels(frame.pixels), "bytes": frame.pixels.nbytes}
-        if (labels := frame.labels) is not None:
+        if frame.labels is not None:
+            labels = np.frombuffer(encode_frame(frame)[-1], np.uint8)
             place |= {"label_offset": self._steps.add_pixels(labels), "label_bytes": labels.nbytes}
         step = {"frame": frame_header(frame), "setup": self._setup_number}
         self._steps.add_records([inputs | step | place])

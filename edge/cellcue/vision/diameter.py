@@ -13,8 +13,15 @@ from cellcue.vision.tiles import busy_regions
 from cellcue.vision.working import BLOCK_PX, WORKING_DIAMETER_PX, WorkingImage, resample
 
 _DIAMETER_PER_DEVIATION = 3.4  # 4 for a disc, less for a nucleus's usual elongation.
-_SPECK_MASS_SHARE = 0.2
-_SURE_RIGHT_SIZE = 0.5
+_SPECK_MASS_SHARE = 0.12
+_THIN_ASPECT, _MOST_LENGTH_OF_AREA = 2.1, 1.1
+
+_BELIEVABLE, _LIKELY, _CERTAIN = 0.68, 0.8, 0.86  # Of `Nuclei.right_size`.
+_LEAST_INTENSITY_OF_MOTTLE, _UNCLEAR_SHARE = 2.5, 0.3
+_FEW, _CROWD = 3, 12
+_BELIEF_POWER, _MISFIT_WIDTH = 8, 0.5
+# A nucleus of more pixels than this has an edge, where haze has none. A smaller one may be a blur.
+_LEAST_RESOLVED_PX, _LEAST_STEEPNESS = 30.0, 1.2
 
 _SURVEY_SIDE_PX = 512
 _FIRST_TRIED_PX, _TRIED_RATIO = 8.5, math.sqrt(2)
@@ -27,8 +34,8 @@ _SETTLED_SHARE = 0.1
 def estimate_diameter(segmenter: Segmenter, plane: np.ndarray) -> float | None:
     """The diameter of a typical nucleus in `(H, W)` pixels, or None if they show no nuclei.
 
-    The plane is segmented at a ladder of scales. The one at which nuclei of the right size cover
-    the most area wins, and its nuclei are measured.
+    The plane is segmented at a ladder of scales. The one at which nuclei of the right size hold
+    the most light wins, and its nuclei are measured.
 
     >>> from cellcue.bundle import load_bundle
     >>> from cellcue.sim import Specimen
@@ -40,60 +47,94 @@ def estimate_diameter(segmenter: Segmenter, plane: np.ndarray) -> float | None:
     if not busy_regions(survey).any():
         return None
     light = _Light(survey)
-    best_px, most_px2 = None, 0.0
-    tried_px = _FIRST_TRIED_PX
-    while tried_px <= min(MAX_DIAMETER_PX, *plane.shape):
-        window, share = light.brightest_window(plane, tried_px, _TRIAL_SIDE_PX)
-        nuclei = segmenter.find_nuclei(window, tried_px)
-        if (evidence := _evidence(nuclei) / share) > most_px2:
-            best_px, most_px2 = tried_px, evidence
-        tried_px *= _TRIED_RATIO
+    best_px = _best_scale_px(segmenter, plane, light)
     if best_px is None:
         return None
     for _ in range(_REFINEMENTS):
         window, _ = light.brightest_window(plane, best_px, _FINAL_SIDE_PX)
-        tried_px, best_px = (
-            best_px,
-            typical_diameter(segmenter.find_nuclei(window, best_px)) or best_px,
-        )
+        tried_px = best_px
+        best_px = typical_diameter(segmenter.find_nuclei(window, tried_px)) or tried_px
         if abs(best_px - tried_px) < _SETTLED_SHARE * tried_px:
             break
     return round(best_px, 1)
 
 
-def right_area_px(nuclei: Nuclei) -> float:
-    """The area of the nuclei, as far as the segmenter believes in them at this scale."""
-    return float(nuclei.area_px @ nuclei.right_size**3)
+def _best_scale_px(segmenter: Segmenter, plane: np.ndarray, light: "_Light") -> float | None:
+    best_px, best_evidence, has_crowd = None, 0.0, False
+    tried_px = _FIRST_TRIED_PX
+    while tried_px <= min(MAX_DIAMETER_PX, *plane.shape):
+        window, share = light.brightest_window(plane, tried_px, _TRIAL_SIDE_PX)
+        nuclei = segmenter.find_nuclei(window, tried_px)
+        clear = _are_clear(nuclei)
+        # From afar, a whole colony or embryo can pass for one nucleus.
+        if clear.sum() >= (_FEW if has_crowd else 1):
+            evidence = float(_evidence(nuclei) @ np.where(clear, 1, _UNCLEAR_SHARE)) / share
+            if evidence > best_evidence:
+                best_px, best_evidence = tried_px, evidence
+        has_crowd = has_crowd or np.count_nonzero(nuclei.right_size > _LIKELY) >= _CROWD
+        tried_px *= _TRIED_RATIO
+    return best_px
 
 
-def _evidence(nuclei: Nuclei) -> float:
-    if not (nuclei.right_size > _SURE_RIGHT_SIZE).any():
-        return 0.0
-    return float((nuclei.area_px**0.75 * nuclei.intensity) @ nuclei.right_size**8)
+def _are_clear(nuclei: Nuclei) -> np.ndarray:
+    """Which objects are beyond doubt, or believable and brighter than the field's own mottle."""
+    clear = nuclei.right_size > _BELIEVABLE
+    if clear.any():
+        darkest, median = np.quantile(nuclei.image.block_means, (0.01, 0.5))
+        stand_out = nuclei.intensity > _LEAST_INTENSITY_OF_MOTTLE * (median - darkest)
+        clear &= stand_out | (nuclei.right_size > _CERTAIN)
+    if clear.any() and nuclei.diameter_px > _LEAST_RESOLVED_PX:
+        clear &= _edge_steepness(nuclei) >= _LEAST_STEEPNESS
+    return clear
+
+
+def _evidence(nuclei: Nuclei) -> np.ndarray:
+    """Each one's light, as far as it is believable and of the size that was tried."""
+    misfit = np.log(_sizes_px(nuclei.area_px, nuclei.spread_px2) / nuclei.diameter_px)
+    belief = nuclei.right_size**_BELIEF_POWER * np.exp(-((misfit / _MISFIT_WIDTH) ** 2))
+    return nuclei.area_px * nuclei.intensity * belief / (1 + nuclei.on_edge)
+
+
+def _edge_steepness(nuclei: Nuclei) -> np.ndarray:
+    """The steepest slope in each, in its peak light a radius. A Gaussian glow has about 1."""
+    pixels = nuclei.image.pixels
+    slopes = cv2.magnitude(
+        *(cv2.Sobel(pixels, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1)))
+    )
+    steepest = np.zeros(len(nuclei) + 1)
+    np.maximum.at(steepest, nuclei.labels.ravel(), slopes.ravel().astype(float))
+    radius_px = np.sqrt(nuclei.area_px / np.pi) / nuclei.image.step_px
+    return steepest[1:] * radius_px / (nuclei.intensity * nuclei.peak_ratio)
 
 
 def typical_diameter(nuclei: Nuclei) -> float | None:
-    """The median diameter of whole nuclei, leaving out specks however many they are."""
+    """The median diameter of the believable nuclei. Among few, those that are cut do not count."""
     believed = nuclei.right_size >= nuclei.right_size.max(initial=0) / 2
     whole = believed & ~nuclei.on_edge
-    kept = whole if whole.any() else believed
+    kept = whole if 0 < whole.sum() <= _FEW else believed
     area_px = nuclei.area_px[kept]
     return median_diameter(area_px, area_px * nuclei.intensity[kept], nuclei.spread_px2[kept])
 
 
 def median_diameter(area_px: np.ndarray, mass: np.ndarray, spread_px2: np.ndarray) -> float | None:
+    """Specks are left out, however many they are."""
     if not len(mass):
         return None
     ascending = np.sort(mass)
     running = np.cumsum(ascending)
     kept = mass >= _SPECK_MASS_SHARE * ascending[np.searchsorted(running, running[-1] / 2)]
-    var_x, cov_xy, var_y = spread_px2[kept].T
-    # From the long axis, which a nucleus keeps in mitosis: a plate is as long as it was wide.
-    greatest = (var_x + var_y) / 2 + np.hypot((var_x - var_y) / 2, cov_xy)
-    by_length = _DIAMETER_PER_DEVIATION * np.sqrt(greatest)
-    by_area = DIAMETER_OF_DISC * 2 * np.sqrt(area_px[kept] / np.pi)
-    diameter_px = round(float(np.median(np.maximum(by_length, by_area))), 1)
+    diameter_px = round(float(np.median(_sizes_px(area_px, spread_px2)[kept])), 1)
     return min(max(diameter_px, MIN_DIAMETER_PX), MAX_DIAMETER_PX)
+
+
+def _sizes_px(area_px: np.ndarray, spread_px2: np.ndarray) -> np.ndarray:
+    """By the area; a thin object by its length, since a plate is as long as a nucleus."""
+    var_x, cov_xy, var_y = spread_px2.T
+    mean, half_range = (var_x + var_y) / 2, np.hypot((var_x - var_y) / 2, cov_xy)
+    by_area = DIAMETER_OF_DISC * 2 * np.sqrt(area_px / np.pi)
+    by_length = np.maximum(_DIAMETER_PER_DEVIATION * np.sqrt(mean + half_range), by_area)
+    is_thin = mean + half_range > _THIN_ASPECT**2 * (mean - half_range)
+    return np.where(is_thin, by_length, np.minimum(by_length, _MOST_LENGTH_OF_AREA * by_area))
 
 
 class _Light:

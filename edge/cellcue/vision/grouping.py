@@ -22,6 +22,7 @@ from cellcue.vision.tiles import (
     VOTE_Y,
     Maps,
 )
+from cellcue.vision.working import WorkingImage
 
 
 class _Limits(NamedTuple):
@@ -33,6 +34,7 @@ class _Limits(NamedTuple):
     adopted_px: float = 7.0
     # Nor is a summit its own nucleus if the pass to its neighbour is nearly as hot.
     pass_share: float = 0.6
+    valley_share: float = 0.75
     least_heat: float = 0.45
     least_area_px: float = 4.0
     least_cool_area_px: float = 8.0
@@ -55,19 +57,25 @@ class Objects(NamedTuple):
     beliefs: np.ndarray
 
 
-def group(maps: Maps, shape: tuple[int, ...]) -> Objects:
-    labels = np.zeros(shape, np.int32)
-    return Objects(labels, *_group(*maps, LIMITS, labels))
+def group(maps: Maps, image: WorkingImage) -> Objects:
+    labels = np.zeros(image.pixels.shape, np.int32)
+    return Objects(labels, *_group(*maps, image.pixels, image.background, LIMITS, labels))
 
 
 @kernel
 def _group(
-    cover: np.ndarray, heat: np.ndarray, votes: np.ndarray, limits: _Limits, labels: np.ndarray
+    cover: np.ndarray,
+    heat: np.ndarray,
+    votes: np.ndarray,
+    pixels: np.ndarray,
+    background: float,
+    limits: _Limits,
+    labels: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     stride, heats, ballots = heat.shape[1], heat.reshape(-1), votes.reshape(heat.size, -1)
     squares = _lit_squares(heats)
     basin_of, sums = _find_basins(squares, heats, ballots, stride)
-    parents = _merge_basins(squares, heats, basin_of, sums, stride, limits)
+    parents = _merge_basins(squares, heats, basin_of, sums, stride, pixels, background, limits)
     numbers, beliefs = _number_nuclei(parents, sums, limits)
     return _paint(squares, basin_of, numbers, len(beliefs), stride, cover, labels), beliefs
 
@@ -166,6 +174,8 @@ def _merge_basins(
     basin_of: np.ndarray,
     sums: np.ndarray,
     stride: int,
+    pixels: np.ndarray,
+    background: float,
     limits: _Limits,
 ) -> np.ndarray:
     """For each basin, the hotter neighbour that it joins, or itself."""
@@ -176,15 +186,50 @@ def _merge_basins(
                 continue
             a, b = basin_of[square], basin_of[near]
             cool, hot = (a, b) if (sums[a, _HEAT], a) < (sums[b, _HEAT], b) else (b, a)
-            dx = sums[a, VOTE_X] / sums[a, _SQUARES] - sums[b, VOTE_X] / sums[b, _SQUARES]
-            dy = sums[a, VOTE_Y] / sums[a, _SQUARES] - sums[b, VOTE_Y] / sums[b, _SQUARES]
+            x, y = sums[a, VOTE_X] / sums[a, _SQUARES], sums[a, VOTE_Y] / sums[a, _SQUARES]
+            dx, dy = (
+                sums[b, VOTE_X] / sums[b, _SQUARES] - x,
+                sums[b, VOTE_Y] / sums[b, _SQUARES] - y,
+            )
             apart_px = np.sqrt(dx * dx + dy * dy)
+            if apart_px >= min(nearest_px[cool], limits.adopted_px):
+                continue
             summit, between = sums[cool, _HEAT], _chance(min(heats[square], heats[near]))
             stands_out = summit >= limits.sure_heat and between < limits.pass_share * summit
-            reach_px = limits.same_centre_px if stands_out else limits.adopted_px
-            if apart_px < min(nearest_px[cool], reach_px):
+            if not stands_out and summit >= limits.least_heat:
+                stands_out = _valley_share(pixels, background, x, y, dx, dy) < limits.valley_share
+            if apart_px < limits.same_centre_px or not stands_out:
                 parents[cool], nearest_px[cool] = hot, apart_px
     return parents
+
+
+@kernel
+def _valley_share(
+    pixels: np.ndarray, background: float, x: float, y: float, dx: float, dy: float
+) -> float:
+    """The least light midway along a line, over the lesser of the peaks at its two ends.
+
+    The line is three pixels wide and runs on past both ends, as close sisters' votes draw together.
+    """
+    length_px, (height, width) = max(np.hypot(dx, dy), 1e-3), pixels.shape
+    before, middle, after = -np.inf, np.inf, -np.inf
+    for step in range(-1, 8):
+        light = 0.0
+        for aside in (-1 / length_px, 0.0, 1 / length_px):
+            row, column = (
+                int(y + dy * step / 6 + dx * aside + 0.5),
+                int(x + dx * step / 6 - dy * aside + 0.5),
+            )
+            light += (
+                pixels[min(max(row, 0), height - 1), min(max(column, 0), width - 1)] - background
+            )
+        if step < 2:
+            before = max(before, light)
+        elif step > 4:
+            after = max(after, light)
+        else:
+            middle = min(middle, light)
+    return middle / min(before, after)
 
 
 @kernel

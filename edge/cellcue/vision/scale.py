@@ -6,7 +6,7 @@ import numpy as np
 
 from cellcue.core.frame import Frame
 from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.vision.diameter import estimate_diameter, right_area_px, typical_diameter
+from cellcue.vision.diameter import estimate_diameter, typical_diameter
 from cellcue.vision.given import mask_diameter_px, nuclei_from_labels
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.segment import Segmenter
@@ -19,6 +19,7 @@ _MANY_NUCLEI = 5
 # Ratios of the nuclei's size to the estimate. In a field of few nuclei, mitosis alone goes far.
 _AGREEING, _EXPLAINED_BY_MITOSIS = (0.83, 1.2), (0.45, 1.6)
 _SHORT_PATIENCE_FRAMES, _LONG_PATIENCE_FRAMES = 2, 24
+_SAME_OBJECTS = (0.6, 1.6)
 _LIT_OF_CONTRAST = 0.3
 _LOST_SHARE = 0.35
 _MOST_FRAMES_BETWEEN_SEARCHES = 256
@@ -37,6 +38,7 @@ class AutoDiameter:
         self._given_px: float | None = None
         self._pixel_size_um: float | None = None
         self._shape: tuple[int, ...] = ()
+        self._nucleus_per_mask = 1.0
         self._adopt(None)
 
     def find_nuclei(
@@ -47,10 +49,10 @@ class AutoDiameter:
         self._follow_camera(plane.shape, frame.pixel_size_um, given_px)
         if self._next_px:
             self._adopt(self._next_px)
-        if self.diameter_px is None:
-            self._adopt(
-                estimate_diameter(segmenter, plane) if labels is None else mask_diameter_px(labels)
-            )
+        if self.diameter_px is None and labels is not None:
+            self._start_from_masks(segmenter, plane, labels)
+        elif self.diameter_px is None:
+            self._adopt(estimate_diameter(segmenter, plane))
         elif labels is None and self._lost_frames >= self._frames_before_search:
             self._search_again(segmenter, plane)
         if self.diameter_px is None:
@@ -71,6 +73,20 @@ class AutoDiameter:
         self._agreeing_frames = self._doubtful_frames = self._lost_frames = 0
         self._frames_before_search = _SHORT_PATIENCE_FRAMES
 
+    def _start_from_masks(
+        self, segmenter: Segmenter, plane: np.ndarray, labels: np.ndarray
+    ) -> None:
+        """Masks may be whole cells, or mere markers. The networks need the size of the nuclei, so
+        the segmenter's own estimate is taken if it sees about as many objects."""
+        mask_px = mask_diameter_px(labels)
+        self._adopt(mask_px)
+        if mask_px and (own_px := estimate_diameter(segmenter, plane)):
+            given = nuclei_from_labels(plane, labels, own_px)
+            share = len(segmenter.find_nuclei(plane, own_px)) / len(given)
+            if _SAME_OBJECTS[0] <= share <= _SAME_OBJECTS[1]:
+                self._adopt(own_px)
+                self._nucleus_per_mask = own_px / (typical_diameter(given) or own_px)
+
     def _follow_camera(
         self, shape: tuple[int, ...], pixel_size_um: float | None, given_px: float | None
     ) -> None:
@@ -80,8 +96,7 @@ class AutoDiameter:
             self._adopt(given_px)
         elif self.diameter_px and before_um and pixel_size_um:
             if not math.isclose(before_um, pixel_size_um, rel_tol=_SAME_PIXEL_SIZE):
-                followed_px = round(self.diameter_px * before_um / pixel_size_um, 2)
-                self._adopt(min(max(followed_px, MIN_DIAMETER_PX), MAX_DIAMETER_PX))
+                self._adopt(_within_limits(self.diameter_px * before_um / pixel_size_um))
         elif shape != self._shape and given_px is None:
             self._adopt(None)
         self._given_px, self._shape, self._pixel_size_um = (
@@ -104,6 +119,8 @@ class AutoDiameter:
         measured_px = typical_diameter(nuclei)
         if measured_px is None:
             return
+        if not segmented:
+            measured_px = _within_limits(measured_px * self._nucleus_per_mask)
         ratio = measured_px / nuclei.diameter_px
         if _AGREEING[0] <= ratio <= _AGREEING[1]:
             self._agreeing_frames, self._doubtful_frames = self._agreeing_frames + 1, 0
@@ -134,8 +151,14 @@ class AutoDiameter:
             self._usual_share = None
 
 
+def _within_limits(diameter_px: float) -> float:
+    return min(max(round(diameter_px, 2), MIN_DIAMETER_PX), MAX_DIAMETER_PX)
+
+
 def _explained_share(nuclei: Nuclei) -> float:
     """The area of believable nuclei, over that of everything bright."""
     image = nuclei.image
     lit = np.count_nonzero(image.block_means > image.background + _LIT_OF_CONTRAST * image.contrast)
-    return right_area_px(nuclei) / (max(lit, 1) * (BLOCK_PX * image.step_px) ** 2)
+    return float(nuclei.area_px @ nuclei.right_size**3) / (
+        max(lit, 1) * (BLOCK_PX * image.step_px) ** 2
+    )

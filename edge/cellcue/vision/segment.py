@@ -39,7 +39,7 @@ class Segmenter:
         with thread_limit(threads):
             image = working_image(plane, diameter_px)
             maps = predict_maps(self.graph, image)
-        labels, boxes, beliefs = group(maps, image.pixels.shape)
+        labels, boxes, beliefs = group(maps, image)
         table = measure(image.pixels, labels, boxes, image.step_px, image)
         runs = functools.partial(
             trace_runs, labels, maps.cover, EDGE_COVER - 0.5, boxes, image.step_px, plane.shape

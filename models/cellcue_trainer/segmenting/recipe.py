@@ -55,8 +55,12 @@ def train_stage(
             kinds[kind].append(make_example(plane, labels))
     stock = gather(kinds, _EXAMPLE_SHARE, _VARIETY, random, mitocheck_cast(data, random))
     name = f"{len(kinds)} kinds of image"
-    patches = make_patches(stock, patch_count, random, functools.partial(progress, f"Drawing {name}"))
-    return learn(network, patches, steps, rate, random, functools.partial(progress, f"Learning {name}"))
+    patches = make_patches(
+        stock, patch_count, random, functools.partial(progress, f"Drawing {name}")
+    )
+    return learn(
+        network, patches, steps, rate, random, functools.partial(progress, f"Learning {name}")
+    )
 
 
 def held_out_card(network: Network, data: Path) -> Card:
@@ -85,7 +89,9 @@ def rebuild(data: Path, out: Path) -> None:
     for file in (first_path, path):
         check_output_file(file, BUNDLE_START)
     with stage_progress() as progress:
-        first = train_stage(untrained_network(np.random.default_rng(SEED)), data, progress, *FIRST_STAGE)
+        first = train_stage(
+            untrained_network(np.random.default_rng(SEED)), data, progress, *FIRST_STAGE
+        )
         card = held_out_card(first, data)
         save(first, card, first_path)
         save(train_stage(first, data, progress, *SECOND_STAGE), card, path)

@@ -66,7 +66,9 @@ def free_nuclei(example: Example, most: int) -> list[np.ndarray]:
     return sprites
 
 
-def central_sprite(crop: np.ndarray, zoom: float, scattered: bool = False, least_solidity: float = 0.93) -> np.ndarray | None:
+def central_sprite(
+    crop: np.ndarray, zoom: float, scattered: bool = False, least_solidity: float = 0.93
+) -> np.ndarray | None:
     """The object in the middle of a crop without a mask, if it is plainly one and whole."""
     light = crop.astype(np.float32) - np.percentile(crop, 20)
     smooth = cv2.GaussianBlur(light, (0, 0), 0.9)
