@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import tifffile
 
+from cellcue.pipeline.warm_up import warm_up_frames
 from cellcue.rules.schema import Rule
 from cellcue.sim import Specimen
 from cellcue.sim import disturbances as spoil
+from tests.replay.support import invoke, rows, save_movie
 from tests.scenes import new_pipeline, play, triggers
 
 SPECIMEN = Specimen(4, (320, 320), 30, 24, dividing_share=0.4, dividing_within_s=480, margin_px=99)
@@ -67,3 +69,17 @@ def test_phase_contrast_fires_nothing_and_points_to_teach(data, name):
     results = play(tifffile.imread(data / "movies" / name)[200:215], 900, diameter=None)
     assert not triggers(results)
     assert "cellcue-trainer teach" in results[-1].warning
+
+
+def test_replay_tells_of_bad_frames_and_of_a_negative(tmp_path):
+    movie = np.stack([frame.pixels for frame in film()[:4]])
+    for name, planes in {"dark": 0 * movie, "negative": ~movie}.items():
+        save_movie(tmp_path / f"{name}.tif", planes)
+    invoke(tmp_path / "dark.tif", "--out", tmp_path / "a")
+    assert [row["flaw"] for row in rows(tmp_path / "a/frames.csv")] == ["blank"] * 4
+    invoke(tmp_path / "negative.tif", "--out", tmp_path / "b")
+    assert "cellcue-trainer teach" in (tmp_path / "b/report.html").read_text(encoding="utf-8")
+
+
+def test_the_frames_that_warm_the_kernels_up_are_sound():
+    assert not any(result.flaw for result in process(warm_up_frames(1)))

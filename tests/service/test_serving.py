@@ -20,6 +20,7 @@ from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
 from cellcue.journal import read_journal
 from cellcue.service.sockets import MAX_UNREAD_RESULTS
+from cellcue.service.status_text import describe_status
 from cellcue.sim import Specimen
 from tests.service.support import (
     PATIENCE_S,
@@ -82,6 +83,19 @@ def entries(daemon, position, count):
         return len(mine) >= count and all(e.outcome != "unknown" for e in mine) and mine
 
     return eventually(found)
+
+
+def test_bad_frames_and_a_negative_show_in_results_and_status(daemon, client):
+    frames = movie("C3")[:3]
+    frames[1] = replace(frames[1], pixels=np.zeros_like(frames[1].pixels))
+    assert [result.get("flaw") for result in play(client, frames)] == [None, "blank", None]
+    (result,) = play(client, [replace(frames[0], position="C4", pixels=~frames[0].pixels)])
+    assert "cellcue-trainer teach" in result["warning"]
+    text = describe_status(daemon.commands().status())
+    assert "Frame 1 of 'C3': blank" in text
+    assert "Position 'C4': the images do not look like fluorescent nuclei" in text
+    play(client, [replace(frames[2], position="C4", run="mended")])
+    assert not daemon.commands().status()["problems"]
 
 
 def test_a_trigger_reaches_the_results_the_port_and_the_journal(daemon, client, terminal):

@@ -11,6 +11,7 @@ import numpy as np
 from cellcue.bundle import Bundle
 from cellcue.core.frame import Frame
 from cellcue.core.results import CELL_COLUMNS, Cells, FrameResult, Trigger
+from cellcue.core.wording import counted
 from cellcue.errors import CellcueError
 from cellcue.io.tables import TableWriter
 from cellcue.pages.pictures import data_uri
@@ -103,6 +104,7 @@ class PartWriter:
         self._live_ids: list[int] = []
         self._held_back: list[Trigger] = []
         self._refusals: Counter[str] = Counter()
+        self._warnings: Counter[str] = Counter()
 
     def wants_masks(self, seq: int) -> bool:
         return bool(self._masks or self._video) or self._wants_outline(seq)
@@ -114,6 +116,8 @@ class PartWriter:
         if cells is None:
             self._refusals[str(result.reason)] += 1
             return
+        if result.warning:
+            self._warnings[result.warning] += 1
         columns = result.cell_columns()
         if self.wants_masks(result.seq):
             self._draw(frame, result, cells, columns)
@@ -179,6 +183,7 @@ class PartWriter:
             warnings=[
                 *map(readable, warnings),
                 *refusals,
+                *(f"In {counted(n, 'frame')}, {text}." for text, n in self._warnings.items()),
                 *self._size_warning(),
                 *flaw_warnings(self._flawed_seqs),
                 *(imaging_warnings(history, self._diameter_px) if self._has_nuclei else ()),
