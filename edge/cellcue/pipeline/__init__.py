@@ -1,5 +1,7 @@
 """Frame in, cells and triggers out. The pipeline does no I/O and reads no clock."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from cellcue.bundle import Bundle
@@ -7,17 +9,16 @@ from cellcue.compute.pool import thread_limit
 from cellcue.config import PipelineSettings
 from cellcue.core import limits
 from cellcue.core.frame import Frame
-from cellcue.core.measurement_names import measurement_names
 from cellcue.core.results import Cells, Event, FrameResult
-from cellcue.errors import CellcueError
+from cellcue.pipeline.channels import Channels, Measuring
 from cellcue.pipeline.doubts import NOT_NUCLEI_WARNING, hold_doubtful
 from cellcue.pipeline.positions import Position, Positions, Refusal
 from cellcue.pipeline.warm_up import warm_up_frames
 from cellcue.rules import crossings, places
-from cellcue.rules.conditions import check_names, missing_measurement
+from cellcue.rules.conditions import check_names
 from cellcue.rules.firing import Gate
 from cellcue.rules.history import Inheritance
-from cellcue.rules.schema import Measure, OnEvent
+from cellcue.rules.schema import Measure
 from cellcue.tracking.tracker import Step
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.quality import judge
@@ -27,27 +28,25 @@ from cellcue.vision.quality.registration import Pair
 class Pipeline:
     """Follows any number of positions. One thread at a time may call it.
 
-        Parameters
-        ----------
-        bundle
-            The model, from `cellcue.bundle.load_bundle`.
-        settings
-            The diameter, rules and calibration. By default the diameter is estimated, and the
-            bundle's own event fires.
-        threads
-            By default, all cores.
+    Parameters
+    ----------
+    bundle
+        The model, from `cellcue.bundle.load_bundle`.
+    settings
+        The diameter, rules and calibration. By default the diameter is estimated, and the
+        bundle's own event fires.
+    threads
+        By default, all cores.
 
-        Examples
-        --------
-        >>> import numpy as np
-
-    from cellcue.bundle import load_bundle
-        >>> from cellcue.sim import Specimen
-        >>> pipeline = Pipeline(load_bundle())
-        >>> pixels = Specimen(shape=(200, 200), nuclei=8).frame(0).pixels
-        >>> result = pipeline.process(Frame("well-1", seq=0, time_s=0.0, pixels=pixels))
-        >>> result.status, len(result.cells) > 0, result.triggers
-        ('ok', True, ())
+    Examples
+    --------
+    >>> from cellcue.bundle import load_bundle
+    >>> from cellcue.sim import Specimen
+    >>> pipeline = Pipeline(load_bundle())
+    >>> pixels = Specimen(shape=(200, 200), nuclei=8).frame(0).pixels
+    >>> result = pipeline.process(Frame("well-1", seq=0, time_s=0.0, pixels=pixels))
+    >>> result.status, len(result.cells) > 0, result.triggers
+    ('ok', True, ())
     """
 
     def __init__(
@@ -55,22 +54,15 @@ class Pipeline:
     ) -> None:
         self._threads = threads
         self._positions = Positions()
+        self._channels = Channels((), None, None)
         self.reconfigure(bundle, settings or PipelineSettings())
 
     def reconfigure(self, bundle: Bundle, settings: PipelineSettings) -> None:
         """Swap the bundle and settings and keep the tracks, or raise and change nothing."""
-        rules, channels = settings.rules_for(bundle.default_events), settings.channels
+        rules = settings.rules_for(bundle.default_events)
         for rule in rules:
-            if not (bundle.needs_nuclei or isinstance(rule.condition, OnEvent)):
-                raise CellcueError(
-                    f"Rule {rule.name!r} is about nuclei, and the bundle {bundle.name} looks for "
-                    "none: remove the rule, or add a classifier with `cellcue combine`."
-                )
-            check_names(rule, bundle.classes, bundle.events)
-            if channels and (
-                fault := missing_measurement(rule, measurement_names(channels, len(channels)))
-            ):
-                raise CellcueError(fault)
+            check_names(rule, bundle)
+        self._channels = Channels(rules, settings.channels, self._channels)
         self.bundle, self.settings, self.rules = bundle, settings, rules
 
     def inherit(self, frame: Frame, inheritance: Inheritance) -> None:
@@ -87,6 +79,7 @@ class Pipeline:
         """
         bundle, settings = self.bundle, self.settings
         try:
+            self._channels.check(frame)
             position = self._positions.admit(frame, bundle.channel_count)
             verdict = position.judge.judge(frame, settings.calibration)
             if verdict.flaw:
@@ -94,8 +87,9 @@ class Pipeline:
             position.forget_what_changed(verdict)
             with thread_limit(self._threads):
                 look = self._track_nuclei if bundle.needs_nuclei else self._without_nuclei
-                step = look(frame, position, verdict.shift_px)
+                step, measuring = look(frame, position, verdict.shift_px)
                 step, events = self._detect(frame, step, position)
+                step = replace(step, cells=replace(step.cells, measurements=measuring()))
         except Refusal as refusal:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
@@ -128,6 +122,7 @@ class Pipeline:
     def warm_up(self) -> None:
         """Compile every kernel that a frame can need, so that the first one is not late."""
         scratch = Pipeline(self.bundle, self.settings.model_copy(update={"diameter": None}))
+        scratch._channels = Channels((), None, None)  # These frames have no reporters.
         for frame in warm_up_frames(self.bundle.channel_count):
             scratch.process(frame)
             if self.bundle.needs_nuclei:  # A cascade may have settled every cell of the frame.
@@ -138,33 +133,40 @@ class Pipeline:
             crossings.warm_up()
 
     def _pass_over(self, frame: Frame, position: Position, flaw: str, masks: bool) -> FrameResult:
+        columns = self._channels.of_no_cells(frame) if self.bundle.needs_nuclei else {}
         return FrameResult(
             frame.position,
             frame.seq,
             frame.time_s,
-            cells=Cells.none(self.bundle.classes),
+            cells=replace(Cells.none(self.bundle.classes), measurements=columns),
             masks=_masks(frame, None) if masks else None,
             diameter_px=position.diameter.diameter_px,
             flaw=flaw,
         )
 
-    def _track_nuclei(self, frame: Frame, position: Position, shift_px: Pair | None) -> Step:
+    def _track_nuclei(
+        self, frame: Frame, position: Position, shift_px: Pair | None
+    ) -> tuple[Step, Measuring]:
         bundle, nuclei = self.bundle, self._find_nuclei(frame, position)
         probabilities = bundle.classifier.classify_nuclei(
             frame.planes, nuclei.image, nuclei.x_px, nuclei.y_px, nuclei.diameter_px
         )
-        return position.tracker.advance(
+        measuring = self._channels.measure(frame, nuclei)
+        step = position.tracker.advance(
             nuclei, probabilities, bundle.classes, bundle.roles, frame.time_s, shift_px
         )
+        return step, measuring
 
-    def _without_nuclei(self, frame: Frame, position: Position, shift_px: Pair | None) -> Step:
+    def _without_nuclei(
+        self, frame: Frame, position: Position, shift_px: Pair | None
+    ) -> tuple[Step, Measuring]:
         """All that a taught detector needs: its scale, and how far the field has moved."""
         position.tracker.forget()
         view = self.bundle.detectors[0].entry.view
         assert view
         diameter_px = self.settings.diameter or view.diameter_in(frame)
         cells = Cells.none(self.bundle.classes)
-        return Step(cells, cells.track, diameter_px, shift_px or (0.0, 0.0))
+        return Step(cells, cells.track, diameter_px, shift_px or (0.0, 0.0)), dict
 
     def _detect(self, frame: Frame, step: Step, position: Position) -> tuple[Step, list[Event]]:
         """The frame's events, and its tracks with the divisions among them."""

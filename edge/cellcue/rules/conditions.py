@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cellcue.bundle import Bundle
 from cellcue.core.measurement_names import find_measurement
 from cellcue.core.results import Event
 from cellcue.errors import CellcueError, suggest
@@ -30,9 +31,14 @@ def subject(rule: Rule) -> tuple[object, ...]:
     return tuple(item for item in rule.condition if isinstance(item[1], str | tuple))
 
 
-def check_names(rule: Rule, classes: tuple[str, ...], events: tuple[str, ...]) -> None:
+def check_names(rule: Rule, bundle: Bundle) -> None:
     """Refuse a rule that names a class or an event which the bundle lacks."""
-    condition = rule.condition
+    condition, events = rule.condition, bundle.events
+    if not (isinstance(condition, OnEvent) or bundle.needs_nuclei):
+        raise CellcueError(
+            f"Rule {rule.name!r} is about nuclei, and the bundle {bundle.name} looks for "
+            "none: remove the rule, or add a classifier with `cellcue combine`."
+        )
     if isinstance(condition, OnEvent) and condition.event not in map(str.lower, events):
         raise CellcueError(
             f"Rule {rule.name!r}: the bundle has no event {condition.event!r}. "
@@ -40,7 +46,7 @@ def check_names(rule: Rule, classes: tuple[str, ...], events: tuple[str, ...]) -
         )
     for _, value in condition:
         if isinstance(value, tuple):
-            class_columns(rule, value, classes)
+            class_columns(rule, value, bundle.classes)
 
 
 def missing_measurement(rule: Rule, names: tuple[str, ...]) -> str | None:
