@@ -14,10 +14,10 @@ import numpy as np
 from benchmarks.figures import Figure, data_folder
 from benchmarks.movies import dense_frames
 from benchmarks.paper_method import PaperMethod
-from cellcue.bundle import save_bundle
 from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue_bridge.virtual import VirtualController
+from cellcue_trainer.export import save_bundle
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.training import train

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,11 @@ import numpy as np
 from cellcue.bundle import Bundle, Part, build_bundle
 from cellcue.bundle.classifier import Classifier
 from cellcue.bundle.classifier_entry import CascadeEntry, ClassifierEntry, GroupEntry, LearnedEntry
+from cellcue.bundle.loading import bundle_bytes
 from cellcue.bundle.upright import VIEW_PX, upright_views
 from cellcue.errors import CellcueError
 from cellcue.features import extract, find_groups
+from cellcue.io.files import atomic_path
 from cellcue.io.toml import check
 from cellcue.vision.vignettes import normalise_vignettes
 from cellcue_trainer.fitting.heads import DenseHead, Head
@@ -86,6 +89,12 @@ def export_bundle(model: TrainedModel, vignettes: np.ndarray, name: str, **field
             "nothing was written. Try another --model, and report this."
         )
     return bundle
+
+
+def save_bundle(bundle: Bundle, path: Path | str) -> None:
+    """Write `bundle` to `path`, whole or not at all."""
+    with atomic_path(Path(path)) as scratch:
+        scratch.write_bytes(bundle_bytes(bundle))
 
 
 def with_cascade(bundle: Bundle, first_stage: Part[CascadeEntry]) -> Bundle:

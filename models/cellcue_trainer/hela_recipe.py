@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from cellcue.bundle import save_bundle
 from cellcue.bundle.card import card_text
 from cellcue_trainer.data.cells import DIAMETER_PX
 from cellcue_trainer.data.extra_cells import extra_cells
+from cellcue_trainer.export import save_bundle
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.settings import LEARNED, TrainingSettings, Variation
 from cellcue_trainer.training import train

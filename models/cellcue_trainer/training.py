@@ -132,7 +132,7 @@ def train(
                 f"The mean cell of a field will take about {min(mean_us, cost_us):.3g} us, not "
                 f"{budget_us:.3g}: a cascade that settled more cells would miss rare ones."
             )
-    limit_us = None if settings.groups or settings.paper_preset else settings.budget_us
+    limit_us = None if settings.groups or settings.paper_preset else budget_us
     importances = validation.importances(chosen)
     return Training(bundle, cells, validation.rows, chosen, trials, importances, limit_us, warnings)
 

@@ -1,11 +1,12 @@
 import pytest
 
-from cellcue.bundle import Part, archive, build_bundle, load_bundle, save_bundle
+from cellcue.bundle import Part, archive, build_bundle, load_bundle
 from cellcue.bundle.card import card_text
 from cellcue.bundle.loading import parse_bundle
 from cellcue.bundle.roles import ClassRoles
 from cellcue.bundle.writing import combine_bundles
 from cellcue.errors import CellcueError
+from cellcue_trainer.export import save_bundle
 from tests.bundle.fuzzing import small_bundle, small_detector, small_graph
 from tests.support import run
 

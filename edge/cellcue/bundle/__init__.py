@@ -2,6 +2,6 @@
 
 from cellcue.bundle.loading import DEFAULT_BUNDLE, Bundle, load_bundle
 from cellcue.bundle.part import Part
-from cellcue.bundle.writing import build_bundle, save_bundle
+from cellcue.bundle.writing import build_bundle
 
-__all__ = ["DEFAULT_BUNDLE", "Bundle", "Part", "build_bundle", "load_bundle", "save_bundle"]
+__all__ = ["DEFAULT_BUNDLE", "Bundle", "Part", "build_bundle", "load_bundle"]

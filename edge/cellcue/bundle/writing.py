@@ -1,17 +1,15 @@
-"""Making a bundle from parts, and writing its file."""
+"""Making a bundle from parts."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from cellcue.bundle import archive
 from cellcue.bundle.classifier import Classifier
 from cellcue.bundle.contents import Contents, members_of
 from cellcue.bundle.detector_entry import DetectorEntry
-from cellcue.bundle.loading import Bundle, bundle_bytes, parse_bundle
+from cellcue.bundle.loading import Bundle, parse_bundle
 from cellcue.bundle.part import Part
 from cellcue.bundle.segmenter_entry import SegmenterPart
 from cellcue.errors import CellcueError
-from cellcue.io.files import atomic_path
 
 
 def build_bundle(
@@ -52,9 +50,3 @@ def combine_bundles(name: str, bundles: Sequence[Bundle]) -> Bundle:
         next((bundle.own.segmenter for bundle in bundles if bundle.own.segmenter), None),
         [detector for bundle in bundles for detector in bundle.own.detectors],
     )
-
-
-def save_bundle(bundle: Bundle, path: Path | str) -> None:
-    """Write `bundle` to `path`, whole or not at all."""
-    with atomic_path(Path(path)) as scratch:
-        scratch.write_bytes(bundle_bytes(bundle))

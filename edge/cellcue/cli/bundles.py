@@ -90,12 +90,15 @@ def combine(
     out: Annotated[Path, typer.Option(dir_okay=False, help="The bundle to write, NAME.cue.")],
 ) -> None:
     """Join a classifier, a segmenter and taught events from several bundles into one."""
-    from cellcue.bundle import load_bundle, save_bundle
+    from cellcue.bundle import load_bundle
     from cellcue.bundle.card import card_text
+    from cellcue.bundle.loading import bundle_bytes
     from cellcue.bundle.writing import combine_bundles
+    from cellcue.io.files import atomic_path
     from cellcue.io.outputs import BUNDLE_START, check_output_file
 
     check_output_file(out, BUNDLE_START, [Path(source) for source in bundles])
     combined = combine_bundles(out.stem, [load_bundle(source) for source in bundles])
-    save_bundle(combined, out)
+    with atomic_path(out) as scratch:
+        scratch.write_bytes(bundle_bytes(combined))
     typer.echo(f"{card_text(combined)}\n\nWrote {out}.")

@@ -16,9 +16,10 @@ def anaphase(
     seed: Annotated[int, typer.Option(min=0, metavar="N")] = 0,
 ) -> None:
     """Train the shipped detector of anaphase onset anew, on synthetic scenes."""
-    from cellcue.bundle import build_bundle, save_bundle
+    from cellcue.bundle import build_bundle
     from cellcue.io.outputs import BUNDLE_START, check_output_file
     from cellcue_trainer.events.anaphase import anaphase_part, train_anaphase_network
+    from cellcue_trainer.export import save_bundle
     from cellcue_trainer.progress import stage_progress
 
     check_output_file(out, BUNDLE_START)

@@ -21,8 +21,9 @@ def segmenter(
     ] = 1600,
 ) -> None:
     """Fine-tune the segmenter on your own images and masks, and report how good it is."""
-    from cellcue.bundle import build_bundle, save_bundle
+    from cellcue.bundle import build_bundle
     from cellcue.io.outputs import BUNDLE_START, PAGE_START, check_output_file
+    from cellcue_trainer.export import save_bundle
     from cellcue_trainer.progress import stage_progress
     from cellcue_trainer.segmenting.pairs import read_pairs
 

@@ -41,8 +41,8 @@ def teach(
     """Teach a new event from a few dozen marks, in any kind of image, and write a bundle."""
     report_file = check_destination(out, [recording, *filter(None, [events])])
     course = import_extra("cellcue_trainer.teaching.course", "trainer")
-    from cellcue.bundle import save_bundle
     from cellcue.replay import open_recording
+    from cellcue_trainer.export import save_bundle
     from cellcue_trainer.labelling.events.opening import open_material
     from cellcue_trainer.labelling.project import is_project
     from cellcue_trainer.labelling.sources import SourceSettings

@@ -129,12 +129,13 @@ def train(
     report_file = check_destination(out, [*labels, *map(Path, filter(None, [costs, start_from]))])
     if preset is Preset.paper and model not in ("auto", "forest"):
         raise CellcueError("--preset paper trains a forest: leave --model out.")
-    from cellcue.bundle import load_bundle, save_bundle
+    from cellcue.bundle import load_bundle
     from cellcue.bundle.card import card_text
     from cellcue.features.costs import load_costs
     from cellcue_trainer import training
     from cellcue_trainer.assess.training_report import write_report
     from cellcue_trainer.data.feature_cache import default_cache_folder
+    from cellcue_trainer.export import save_bundle
     from cellcue_trainer.label_sources import load_cells
     from cellcue_trainer.progress import stage_progress
 

@@ -40,7 +40,8 @@ def on_offer(
     least_us = min([*alone_us.values(), network_us if settings.model == "auto" else np.inf])
     if least_us > settings.budget_us:
         raise CellcueError(
-            f"The budget is {settings.budget_us:.3g} us a cell, but the cheapest group with its "
+            f"The budget allows {settings.budget_us:.3g} us for each cell that is classified, but "
+            f"the cheapest group with its "
             f"classifier costs {least_us:.3g} us: raise --budget-ms or lower --cells."
         )
     affordable = [name for name in groups if alone_us[name] <= settings.budget_us]

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from cellcue.bundle import build_bundle, save_bundle
+from cellcue.bundle import build_bundle
 from cellcue.bundle.part import Card
 from cellcue.bundle.segmenter_entry import SegmenterEntry, SegmenterPart
 from cellcue.io.outputs import BUNDLE_START, check_output_file
+from cellcue_trainer.export import save_bundle
 from cellcue_trainer.fitting.learned.graphs import dense_graph
 from cellcue_trainer.fitting.learned.network import Network
 from cellcue_trainer.progress import Progress, stage_progress

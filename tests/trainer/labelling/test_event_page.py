@@ -4,13 +4,13 @@ import pytest
 import tifffile
 from playwright.sync_api import expect
 
-from cellcue.bundle import save_bundle
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.errors import CellcueError
 from cellcue.io.readers.options import ReadOptions
 from cellcue.journal import read_journal
 from cellcue.scoring.counts import Counts
 from cellcue.scoring.events import Event
+from cellcue_trainer.export import save_bundle
 from cellcue_trainer.labelling.events.app import serve_events
 from cellcue_trainer.labelling.events.opening import open_material
 from cellcue_trainer.labelling.sources import SourceSettings
