@@ -22,6 +22,7 @@ from cellcue.core.frame import Frame
 from cellcue.io.tables import write_table
 from cellcue.pipeline import Pipeline
 from cellcue.replay import replay
+from cellcue.scoring.counts import EDGE_PX
 from cellcue.scoring.events import Event, Tolerance, match_events
 from cellcue_trainer.teaching.course import teach
 from cellcue_trainer.teaching.material import EventMark, Movie
@@ -46,26 +47,30 @@ def measure() -> Iterator[Figure]:
 
 
 def accuracy(row: str) -> Figure:
-    name, mark_count, answer_count, least = _ROWS[row]
+    worst = min(f1_of(row, seed) for seed in _SEEDS)
+    return Figure(f"{row}: F1 at the worst of three seeds", worst, at_least=_ROWS[row][-1])
+
+
+def f1_of(row: str, seed: int) -> float:
+    name, mark_count, answer_count, _ = _ROWS[row]
     (seen, events), (unseen, unseen_events) = _halves(name)
     times_s = _INTERVAL_S * np.arange(len(seen))
     movie = Movie(name, _POSITION, times_s, lambda k: Frame(_POSITION, k, times_s[k], seen[k]))
-    scores = []
-    for seed in _SEEDS:
-        marks = _some_marks(name, events, mark_count, seed)
-        marks = _with_answers(movie, marks, events, answer_count, seed)
-        taught = teach([movie], marks, "mitosis", seed=seed)
-        results = replay(unseen, bundle=taught.bundle, interval_s=_INTERVAL_S)
-        triggers = [trigger for result in results for trigger in result.triggers]
-        counts = match_events(unseen_events, triggers, unseen.shape, _HIT).counts
-        scores.append(counts.f1)
-        print(
-            f"{row}, seed {seed}: F1 {counts.f1:.3f}; recall {counts.recall:.2f} (reported "
-            f"{taught.held_out.recall:.2f}), precision {counts.precision:.2f} (reported "
-            f"{taught.held_out.precision:.2f})",
-            file=sys.stderr,
-        )
-    return Figure(f"{row}: F1 at the worst of three seeds", min(scores), at_least=least)
+    marks = _some_marks(name, events, mark_count, seed)
+    marks = _with_answers(movie, marks, events, answer_count, seed)
+    taught = teach([movie], marks, "mitosis", seed=seed)
+    results = replay(unseen, bundle=taught.bundle, interval_s=_INTERVAL_S)
+    triggers = [trigger for result in results for trigger in result.triggers]
+    counts = match_events(unseen_events, triggers, unseen.shape, _HIT).counts
+    # The lineages of `psc` leave out the strip along the edge of the field.
+    inner = match_events(unseen_events, triggers, unseen.shape, replace(_HIT, edge_px=EDGE_PX))
+    print(
+        f"{row}, seed {seed}: F1 {counts.f1:.3f} ({inner.counts.f1:.3f} away from the edge); "
+        f"recall {counts.recall:.2f} (reported {taught.held_out.recall:.2f}), "
+        f"precision {counts.precision:.2f} (reported {taught.held_out.precision:.2f})",
+        file=sys.stderr,
+    )
+    return counts.f1
 
 
 def timings() -> Iterator[Figure]:

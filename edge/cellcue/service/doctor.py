@@ -96,7 +96,8 @@ class Doctor:
     def _time_frame(self) -> Finding:
         """This also compiles the kernels, so that the daemon finds them in the cache."""
         bundle, config = self._bundle, self._config
-        settings = config.model_copy(update={"diameter": _TIMED_DIAMETER_PX, "rules": None})
+        diameter_px = _TIMED_DIAMETER_PX if bundle.needs_nuclei else config.diameter
+        settings = config.model_copy(update={"diameter": diameter_px, "rules": None})
         pipeline = Pipeline(bundle, settings, config.threads)
         pipeline.warm_up()
         specimen = Specimen(shape=_TIMED_SHAPE, nuclei=_TIMED_NUCLEI)
@@ -109,13 +110,13 @@ class Doctor:
             result = pipeline.process(frame)
             times_s.append(time.perf_counter() - start_s)
         found = len(result.cells or ())
-        if found < _TIMED_NUCLEI / 2:
+        if bundle.needs_nuclei and found < _TIMED_NUCLEI / 2:
             text = f"only {found} of {_TIMED_NUCLEI} simulated nuclei were found"
             return Finding("FAIL", text, "install cellcue again")
         frame_s = statistics.median(times_s)
         height, width = _TIMED_SHAPE
-        nuclei = counted(found, "nucleus", "nuclei")
-        text = f"{1e3 * frame_s:.0f} ms for {width} x {height} px with {nuclei}"
+        text = f"{1e3 * frame_s:.0f} ms for {width} x {height} px"
+        text += f" with {counted(found, 'nucleus', 'nuclei')}" if found else ""
         if late := [
             rule.name
             for rule in config.rules_for(bundle.default_events)

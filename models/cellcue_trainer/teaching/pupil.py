@@ -21,6 +21,7 @@ from cellcue_trainer.teaching.footage import (
 
 # Unpadded, so that a patch, a strip and a whole frame give the same scores.
 LAYERS = (Layer(4, 2, 0, 16), Layer(3, 2, 0, 32), Layer(3, 1, 0, 32), Layer(3, 1, 0, 32))
+HIT_TICKS = 3
 _OUTPUTS = 3
 _FIRST_SCORE = -3.0
 # People mark an event a little early or late. Within so many ticks, the network may choose.
@@ -28,7 +29,7 @@ _OWN_TICKS = 1
 _OWN_TICK_DIAMETERS = 0.6
 _LOOKALIKES_AN_EVENT, _LEAST_LOOKALIKES = 6, 300
 _SURE, _DOUBTFUL = 0.8, 0.2
-_TOLD_WEIGHT = 2
+_MARK_WEIGHT, _NO_WEIGHT = 2, 2
 
 
 @dataclass(frozen=True)
@@ -73,20 +74,22 @@ class Pupil:
 
     def lesson(self, told: Labels, untold: np.ndarray, chances: np.ndarray) -> Lesson:
         """Take the surest of the `untold` for events, and the best of the unlikely for none."""
-        events = np.repeat(self._at_own_ticks(told.events), _TOLD_WEIGHT, axis=0)
+        marks = np.repeat(self._at_own_ticks(told.marks, _OWN_TICKS), _MARK_WEIGHT, axis=0)
+        # A yes says that an event is near, but not when it should trigger: only marks say that.
+        confirmed = self._at_own_ticks(told.yes, HIT_TICKS) if len(self.peaks) else told.yes[:0]
         sure, doubtful = untold[chances >= _SURE, :3], untold[chances >= _DOUBTFUL, :3]
         count = max(_LOOKALIKES_AN_EVENT * (len(told.events) + len(sure)), _LEAST_LOOKALIKES)
         unlikely = untold[chances < _DOUBTFUL, :3][:count]
         # The first few resemble events most, and have most to teach.
         lookalikes = [unlikely, unlikely[: count // 3], unlikely[: count // 9]]
-        lookalikes += [told.no] * _TOLD_WEIGHT
+        lookalikes += [told.no] * _NO_WEIGHT
         spared = np.concatenate([doubtful, told.events])
-        return Lesson(np.concatenate([events, sure]), np.concatenate(lookalikes), spared)
+        return Lesson(np.concatenate([marks, confirmed, sure]), np.concatenate(lookalikes), spared)
 
-    def _at_own_ticks(self, events: np.ndarray) -> np.ndarray:
+    def _at_own_ticks(self, events: np.ndarray, reach_ticks: int) -> np.ndarray:
         """Each event at the tick, near its mark, at which it showed best."""
         own = events.copy()
-        rows, columns = near_pairs(events, self.peaks, _OWN_TICKS, _OWN_TICK_DIAMETERS)
+        rows, columns = near_pairs(events, self.peaks, reach_ticks, _OWN_TICK_DIAMETERS)
         rows, firsts = np.unique(rows, return_index=True)
         own[rows, 0] = self.peaks[columns[firsts], 0]
         return own

@@ -10,7 +10,7 @@ from cellcue.pages.strips import StripPicture, strip_in_movie
 from cellcue_trainer.teaching.course import Taught
 from cellcue_trainer.teaching.footage import Footage
 from cellcue_trainer.teaching.material import EventMark
-from cellcue_trainer.teaching.teacher import HIT_TICKS
+from cellcue_trainer.teaching.pupil import HIT_TICKS
 
 _MOST_STRIPS = 24
 

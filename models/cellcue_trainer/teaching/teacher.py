@@ -15,10 +15,9 @@ from cellcue.compute.pool import run_in_chunks
 from cellcue_trainer.fitting.learned.network import Network
 from cellcue_trainer.teaching.footage import Footage, near_pairs, one_an_event
 from cellcue_trainer.teaching.odds import Odds, Outcome, fit_odds
-from cellcue_trainer.teaching.pupil import Labels, Pupil
+from cellcue_trainer.teaching.pupil import HIT_TICKS, Labels, Pupil
 
 FOLD_COUNT = 2
-HIT_TICKS = 3
 _RATE = 0.2
 _ROUNDS_ON_TRUST = 2
 # The best threshold for a network that knows all events, as events are common in its batches.
