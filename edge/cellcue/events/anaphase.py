@@ -10,8 +10,9 @@ from cellcue.core.results import Event
 from cellcue.events import patches as net
 from cellcue.events.changes import changed_places
 from cellcue.events.detector import ANAPHASE_ONSET, SURE
+from cellcue.events.evidence import weigh_evidence
 from cellcue.events.families import families_of
-from cellcue.events.looking import PLACE, look_for_divisions
+from cellcue.events.looking import PLACE, SAME_DIVISION_DIAMETERS, look_for_divisions
 from cellcue.events.memory import FrameMemory, Snapshot
 from cellcue.tracking.field import nearest
 from cellcue.tracking.lineage import PARTING_FRAMES, PARTING_S
@@ -20,9 +21,6 @@ from cellcue.tracking.tracker import Matching, Step
 from cellcue.vision.working import WorkingImage
 
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
-# Log-odds that are added to the network's. They were chosen on real movies.
-_FAST_ODDS, _SLOW_ODDS = -0.5, -1.5
-_SPLIT_ODDS, _STRANGER_ODDS, _UNPARTED_ODDS, _LATE_ODDS = 1.5, -1.5, -2.0, -2.0
 # The range that is remembered, in units of the frame's noise and contrast.
 _NOISES_BELOW, _CONTRASTS_ABOVE = 4, 8
 
@@ -31,9 +29,12 @@ _NOISES_BELOW, _CONTRASTS_ABOVE = 4, 8
 class _Division:
     """One that was sure, and may become surer until its sisters are apart."""
 
-    confidence: float
+    mother_id: int
+    place_px: complex
     time_s: float
     frames: int = 0
+    confidence: float = 0.0
+    is_apart: bool = False
 
 
 class AnaphaseDetector:
@@ -44,7 +45,7 @@ class AnaphaseDetector:
     def forget(self) -> None:
         self._memory = FrameMemory()
         self._watched_px = np.empty((0, 2))
-        self._by_mother: dict[int, _Division] = {}
+        self._divisions: dict[int, _Division] = {}
 
     def detect(self, frame: Frame, step: Step) -> list[Event]:
         found = step.matching
@@ -64,59 +65,57 @@ class AnaphaseDetector:
         answers = look_for_divisions(self._graph, frames, places, step.diameter_px)
         self._watched_px = answers[:, PLACE] * step.diameter_px
         families = families_of(answers, found)
-        self._age_divisions(frame.time_s)
-        return self._sightings(families, _confidences(answers, families, slowness), found)
-
-    def _age_divisions(self, time_s: float) -> None:
-        for mother_id, division in list(self._by_mother.items()):
-            division.frames += 1
-            if time_s - division.time_s > PARTING_S and division.frames >= PARTING_FRAMES:
-                del self._by_mother[mother_id]
+        self._age_divisions(frame.time_s, complex(*step.shift_px))
+        return self._sightings(
+            families, weigh_evidence(answers, families, slowness), found, frame.time_s
+        )
 
     def _sightings(
-        self, families: np.ndarray, confidences: np.ndarray, found: Matching
+        self, families: np.ndarray, confidences: np.ndarray, found: Matching, time_s: float
     ) -> list[Event]:
         """The surest first. A nucleus is in one division only, and a newborn in no new one."""
-        events, taken_rows, scale_px = [], set(), found.nuclei.diameter_px
+        events, scale_px = [], found.nuclei.diameter_px
+        taken_rows: set[int] = set()
         for index in np.argsort(-confidences, kind="stable"):
-            mother, first, second, x, y, *_ = families[index].tolist()
-            confidence, daughters = float(confidences[index]), None
-            if mother == NONE or confidence < LEAST_CONFIDENCE or taken_rows & {first, second}:
+            mother_id, first, second, x, y, has_divided, *_ = families[index].tolist()
+            confidence, place_px = float(confidences[index]), complex(x, y) * scale_px
+            if not mother_id or confidence < LEAST_CONFIDENCE or taken_rows & {first, second}:
                 continue
-            past = found.before[mother]
-            has_divided = not np.isnan(past["divided_s"])
-            mother_id = int(past["parent" if has_divided and not past["dividing"] else "id"])
-            if known := self._by_mother.get(mother_id):
-                if confidence <= known.confidence:
-                    continue
-                known.confidence = confidence
-            elif has_divided:
+            known = self._known(mother_id, place_px, scale_px)
+            if has_divided and not known:
                 continue
-            elif confidence >= SURE:
-                time_s = float(found.rows[first]["seen_s"])
-                self._by_mother[mother_id] = _Division(confidence, time_s)
+            daughters = None
+            if confidence >= SURE and not (known and known.is_apart):
                 daughters = first, second
+                if not known:
+                    known = self._divisions[mother_id] = _Division(mother_id, place_px, time_s)
+                known.is_apart = first != second
+            elif known and confidence <= known.confidence:
+                continue
+            if known:
+                mother_id, known.confidence = known.mother_id, max(confidence, known.confidence)
             taken_rows |= {first, second}
             evidence = "plate_parting" if first == second else "sisters_apart"
-            sighting = mother_id, x * scale_px, y * scale_px, confidence, evidence
+            sighting = mother_id, place_px.real, place_px.imag, confidence, evidence
             events.append(Event(ANAPHASE_ONSET, *sighting, daughters=daughters))
         return events
 
+    def _known(self, mother_id: int, place_px: complex, diameter_px: float) -> _Division | None:
+        """The division under way that has this mother, or else this place."""
+        if mother_id not in self._divisions and len(self._places_px):
+            distances_px = abs(self._places_px - place_px)
+            if distances_px.min() < SAME_DIVISION_DIAMETERS * diameter_px:
+                mother_id = self._mother_ids[distances_px.argmin()]
+        return self._divisions.get(mother_id)
 
-def _confidences(answers: np.ndarray, families: np.ndarray, slowness: float) -> np.ndarray:
-    """The network's odds, weighed with the tracks'.
-
-    Sisters that parted a frame ago still count. Between slow frames a plate can turn over, so
-    one object is weak evidence there.
-    """
-    odds = np.maximum(
-        answers[:, net.ONSET] + _STRANGER_ODDS * families["strangers"],
-        answers[:, net.LATE] + _LATE_ODDS,
-    )
-    unparted = families["first"] == families["second"]
-    odds += _SPLIT_ODDS * families["split"] + slowness * _UNPARTED_ODDS * unparted
-    odds += _FAST_ODDS + slowness * (_SLOW_ODDS - _FAST_ODDS)
-    return 0.5 + 0.5 * np.tanh(odds / 2)
+    def _age_divisions(self, time_s: float, shift_px: complex) -> None:
+        for mother_id, division in list(self._divisions.items()):
+            division.frames += 1
+            division.place_px += shift_px
+            if time_s - division.time_s > PARTING_S and division.frames >= PARTING_FRAMES:
+                del self._divisions[mother_id]
+        self._mother_ids = list(self._divisions)
+        self._places_px = np.array([each.place_px for each in self._divisions.values()])
 
 
 def _snapshot(time_s: float, image: WorkingImage) -> Snapshot:

@@ -6,25 +6,31 @@ from cellcue.compute.jit import kernel
 from cellcue.events import patches as net
 from cellcue.events.looking import PLACE
 from cellcue.tracking.field import nearest
-from cellcue.tracking.lineage import is_new
-from cellcue.tracking.records import NONE
+from cellcue.tracking.lineage import is_new, is_newborn
+from cellcue.tracking.records import NONE, least_variance
 from cellcue.tracking.tracker import Matching
 
 _POINT = np.dtype([("x", float), ("y", float)])
-# `mother` is an entry of the tracks before the frame, or `NONE` if no nucleus or track is in
-# sight. `first` and `second` are rows of nuclei, and equal while the sisters are one object.
-# `strangers` counts those of them that continue another, older track, and `split` is the
-# tracker's belief that one nucleus came apart into them.
 FAMILY = np.dtype(
     [
-        *((name, int) for name in ("mother", "first", "second")),
-        *((name, float) for name in ("x", "y", "split")),
-        ("strangers", int),
+        ("mother_id", int),  # 0 if no nucleus or no track is in sight.
+        *((name, int) for name in ("first", "second")),  # Rows; equal while they are one object.
+        *((name, float) for name in ("x", "y")),
+        ("has_divided", bool),  # They are newborn, or their mother is.
+        ("split", float),  # The tracker's belief that one nucleus came apart into them.
+        ("strangers", int),  # How many of them continue another, older track.
+        ("thickening", float),  # Of one object, in units of its own jitter.
+        ("was_plate", bool),  # The mother had been flat for some frames.
+        *((name, float) for name in ("mitotic", "dying")),  # The classifier's belief of her.
+        ("was_two", bool),  # The mother was two nuclei before.
+        ("on_edge", bool),
+        ("mother", int),
     ],
     align=True,
 )
 
 _SISTER_REACH = 0.75
+_PLATE_ASPECT, _PLATE_FRAMES, _LEAST_JITTER = 1.3, 2, 0.02
 _MOTHER_STEP, _MOTHER_MASS = 0.5, 0.4
 
 
@@ -32,8 +38,9 @@ def families_of(answers: np.ndarray, found: Matching) -> np.ndarray:
     """A `FAMILY` for each of the network's answers."""
     middles = answers[:, PLACE].copy().view(_POINT)[:, 0]
     near = nearest(middles, found.rows), nearest(middles, found.before)
+    classes = found.phases_before, found.roles.mitotic, found.roles.dying
     splits = found.hypotheses[found.hypotheses["second_row"] != NONE]
-    return _find_families(answers, *near, found.before, found.rows, found.sources, splits)
+    return _find_families(answers, *near, found.before, found.rows, found.sources, splits, *classes)
 
 
 @kernel
@@ -57,6 +64,9 @@ def _find_families(
     rows: np.ndarray,
     sources: np.ndarray,
     splits: np.ndarray,
+    phases: np.ndarray,
+    mitotic: np.ndarray,
+    dying: np.ndarray,
 ) -> np.ndarray:
     families = np.zeros(len(answers), FAMILY)
     for index, answer in enumerate(answers):
@@ -83,6 +93,27 @@ def _find_families(
             cost -= 2 * (int(sources[first] == track) + int(sources[second] == track))
             if cost < least:
                 family["mother"], least = track, cost
+        if family["mother"] == NONE:
+            continue
+        mother, a, b = before[family["mother"]], rows[first], rows[second]
+        family["mother_id"] = mother["parent"] if is_newborn(mother) else mother["id"]
+        short = least_variance(
+            mother["recent_var_x"], mother["recent_cov_xy"], mother["recent_var_y"]
+        )
+        is_flat = mother["recent_var_x"] + mother["recent_var_y"] > (1 + _PLATE_ASPECT**2) * short
+        family["was_plate"] = is_flat and mother["age_frames"] >= _PLATE_FRAMES
+        for label, belief in enumerate(phases[family["mother"]]):
+            family["mitotic"] += belief * mitotic[label]
+            family["dying"] += belief * dying[label]
+        family["was_two"] = mother["absorbed_id"] != 0
+        marked_a, marked_b = not np.isnan(a["divided_s"]), not np.isnan(b["divided_s"])
+        both = (marked_a or marked_b) and (marked_a or is_new(a)) and (marked_b or is_new(b))
+        family["has_divided"] = both or not np.isnan(mother["divided_s"])
+        family["on_edge"] = rows[first]["on_edge"] or rows[second]["on_edge"]
+        if first == second:
+            family["thickening"] = rows[first]["thickening"] / (
+                rows[first]["jitter"] + _LEAST_JITTER
+            )
         for row in (first, second):
             source = sources[row]
             if source != NONE and source != family["mother"] and not is_new(before[source]):

@@ -42,14 +42,16 @@ class Snapshot:
         levels = lows + spans * (np.arange(_TOP_CODE + 1) / _TOP_CODE) ** 2
         return cls(time_s, codes, levels.astype(np.float32), step_px)
 
-    def cut(self, centres_px: np.ndarray, step_px: float, out: np.ndarray) -> None:
-        """Fill `(N, C, H, W)` around `(N, 2)` places of the present frame; NaN beyond this one.
+    def cut(
+        self, centres_px: np.ndarray, steps_px: np.ndarray, out: np.ndarray, plane: int
+    ) -> None:
+        """Fill a `plane` of `(N, planes, H, W)` around `(N, 2)` places of the present frame.
 
-        One pixel of `out` spans `step_px` pixels of the frame.
+        A pixel of `out` spans `(N, 2)` `steps_px` of the frame; a negative step mirrors it.
+        It shows the first channel, and NaN beyond this frame.
         """
-        centres = (centres_px - self.shift_px + 0.5) / self.step_px - 0.5
-        steps = step_px / self.step_px[0], step_px / self.step_px[1]
-        _cut(self.codes, self.levels, centres, steps, out)
+        view = self.codes[0], self.levels[0], self.shift_px, self.step_px
+        _cut(*view, centres_px, steps_px, out, plane)
 
 
 class FrameMemory:
@@ -107,7 +109,7 @@ def _taps(centre: float, step: float, size: int, firsts: np.ndarray, shares: np.
     for sample in range(len(firsts)):
         place = centre + (sample - (len(firsts) - 1) / 2) * step
         inside = -1 < place < size
-        place = min(max(place, 0.0), size - 1.0)
+        place = min(place, size - 1.0) if place > 0 else 0.0  # Also for NaN, from a bad graph.
         firsts[sample] = int(place)
         shares[sample] = place - int(place) if inside else np.nan
 
@@ -116,25 +118,34 @@ def _taps(centre: float, step: float, size: int, firsts: np.ndarray, shares: np.
 def _cut(
     codes: np.ndarray,
     levels: np.ndarray,
-    centres: np.ndarray,
-    steps: tuple[float, float],
+    shift_px: np.ndarray,
+    own_step_px: tuple[float, float],
+    centres_px: np.ndarray,
+    steps_px: np.ndarray,
     out: np.ndarray,
+    plane: int,
 ) -> None:
-    """Bilinear samples: `codes` (C, h, w), `centres` (N, 2) -> `out` (N, C, H, W)."""
-    channels, height, width = codes.shape
+    """Bilinear samples: `codes` (h, w) -> `out` (N, planes, H, W)."""
+    (height, width), low = codes.shape, levels[0]
+    gain = (levels[_TOP_CODE] - low) / np.float32(_TOP_CODE**2)
     rows, row_shares = np.empty(out.shape[2], np.uint32), np.empty(out.shape[2], np.float32)
     columns, shares = np.empty(out.shape[3], np.uint32), np.empty(out.shape[3], np.float32)
     line = np.zeros(width + 1, np.float32)
     for patch in range(len(out)):
-        _taps(centres[patch, 0], steps[0], width, columns, shares)
-        _taps(centres[patch, 1], steps[1], height, rows, row_shares)
+        x, y = (
+            (centres_px[patch, 0] - shift_px[0] + 0.5) / own_step_px[0] - 0.5,
+            (centres_px[patch, 1] - shift_px[1] + 0.5) / own_step_px[1] - 0.5,
+        )
+        _taps(x, steps_px[patch, 0] / own_step_px[0], width, columns, shares)
+        _taps(y, steps_px[patch, 1] / own_step_px[1], height, rows, row_shares)
         first, stop = np.uint64(columns.min()), np.uint64(min(columns.max() + 2, width))
-        for channel in range(channels):
-            level = levels[channel]
-            for y in range(len(rows)):
-                upper, lower = codes[channel, rows[y]], codes[channel, min(rows[y] + 1, height - 1)]
-                for x in range(first, stop):
-                    line[x] = level[upper[x]] + row_shares[y] * (level[lower[x]] - level[upper[x]])
-                for x in range(len(columns)):
-                    left = line[columns[x]]
-                    out[patch, channel, y, x] = left + shares[x] * (line[columns[x] + 1] - left)
+        for row in range(len(rows)):
+            upper, lower = np.uint64(rows[row]), np.uint64(min(rows[row] + 1, height - 1))
+            down = row_shares[row]
+            for at in range(first, stop):
+                above, below = np.float32(codes[upper, at]), np.float32(codes[lower, at])
+                line[at] = low + gain * (above * above + down * (below * below - above * above))
+            for sample in range(len(columns)):
+                at = np.uint64(columns[sample])
+                left, right = line[at], line[at + np.uint64(1)]
+                out[patch, plane, row, sample] = left + shares[sample] * (right - left)

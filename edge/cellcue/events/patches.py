@@ -18,7 +18,7 @@ OUTPUT_COUNT = 6
 
 _SLOW_GAP_S = 900.0
 _BLOCK_PX = 8
-_CENTRE_SIGMA_PX = 0.7 * PATCH_DIAMETER_PX
+_CENTRE_SIGMA_PX = 0.55 * PATCH_DIAMETER_PX
 _CENTRE_WEIGHTS = np.exp(
     -0.5 * ((np.arange(PATCH_PX) - (PATCH_PX - 1) / 2) / _CENTRE_SIGMA_PX) ** 2
 ).astype(np.float32)

@@ -173,7 +173,7 @@ class Pipeline:
         events: list[Event] = []
         for detector in position.detectors.of(self.bundle):
             sightings = detector.detect(frame, step)
-            step = position.tracker.divide(step, sightings, self.bundle.roles)
+            step = position.tracker.divide(step, sightings)
             events += sightings
         return step, events
 

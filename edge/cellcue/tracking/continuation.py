@@ -3,11 +3,12 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.tracking.lineage import age_lineage, make_daughter, mark_division
-from cellcue.tracking.records import NONE
+from cellcue.tracking.lineage import age_lineage, make_daughter
+from cellcue.tracking.records import NONE, least_variance
 
 _RESTING_MEMORY_S = 6 * 3600.0
-_SHAPE_MEMORY_S = 30.0
+_SHAPE_MEMORY_S = 40.0
+_FIRST_JITTER, _JITTER_MEMORY_FRAMES = 0.15, 10
 
 
 @kernel
@@ -21,6 +22,15 @@ def _continue(past: np.void, seen: np.void, rows: np.ndarray, row: int) -> None:
     track["missed_frames"], track["age_frames"] = 0, past["age_frames"] + 1
     fading = np.exp(-elapsed_s / _RESTING_MEMORY_S)
     track["resting_mass"] = max(fading * past["resting_mass"], seen["mass"])
+    track["thickening"] = np.log(
+        least_variance(seen["var_x"], seen["cov_xy"], seen["var_y"])
+        / least_variance(past["recent_var_x"], past["recent_cov_xy"], past["recent_var_y"])
+    )
+    share = max(1 / track["age_frames"], 1 / _JITTER_MEMORY_FRAMES)
+    latest = abs(past["thickening"]) if past["age_frames"] else _FIRST_JITTER
+    # The start of a lasting change must not pass for jitter.
+    latest = min(latest, max(2 * past["jitter"], _FIRST_JITTER * share * 4))
+    track["jitter"] += share * (latest - past["jitter"])
     share = min(elapsed_s / _SHAPE_MEMORY_S, 1.0)
     track["recent_var_x"] += share * (seen["var_x"] - past["recent_var_x"])
     track["recent_cov_xy"] += share * (seen["cov_xy"] - past["recent_cov_xy"])
@@ -34,8 +44,6 @@ def _follow_merger(a: np.void, b: np.void, seen: np.ndarray, row: int, rows: np.
     _continue(a, seen[row], rows, row)
     track = rows[row]
     track["absorbed_id"], track["absorbed_parent"] = b["id"], b["parent"]
-    if np.isnan(track["divided_s"]) and not np.isnan(b["divided_s"]):
-        mark_division(track, b["dividing"])
 
 
 @kernel

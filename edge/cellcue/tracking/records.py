@@ -22,6 +22,8 @@ TRACK = np.dtype(
         ("absorbed_parent", int),
         ("resting_mass", float),  # Before the chromatin condensed.
         *((f"recent_{name}", float) for name in ("var_x", "cov_xy", "var_y")),
+        ("thickening", float),  # The log ratio of its least variance to the recent one,
+        ("jitter", float),  # and how large that has usually been, up to the last frame.
         ("divided_s", float),  # The last division in this lineage; NaN once it is long past.
         ("frames_since_division", int),
         ("dividing", bool),  # Its own division has begun, but it is still one object.
@@ -68,6 +70,12 @@ def rescale(tracks: np.ndarray, factor: float) -> None:
     spreads = ("var_x", "cov_xy", "var_y")
     for name in ("area", "mass", "resting_mass", *spreads, *(f"recent_{n}" for n in spreads)):
         tracks[name] *= factor**2
+
+
+@kernel
+def least_variance(var_x: float, cov_xy: float, var_y: float) -> float:
+    """The variance along the short axis."""
+    return max((var_x + var_y) / 2 - np.sqrt(((var_x - var_y) / 2) ** 2 + cov_xy**2), 1e-9)
 
 
 @kernel

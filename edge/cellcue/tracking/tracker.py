@@ -31,6 +31,7 @@ class Matching:
     nuclei: Nuclei
     before: np.ndarray
     phases_before: np.ndarray
+    roles: ClassRoles
     hypotheses: np.ndarray
     rows: np.ndarray
     sources: np.ndarray
@@ -95,11 +96,13 @@ class Tracker:
             given_lineage(probabilities, rows, roles.before_anaphase),
             float(time_s),
         )
-        matching = Matching(nuclei, tracks, self._phases, hypotheses, rows, sources, used, gain)
+        matching = Matching(
+            nuclei, tracks, self._phases, roles, hypotheses, rows, sources, used, gain
+        )
         moved_px = float(scale_px * (known_x + rest_x)), float(scale_px * (known_y + rest_y))
         return self._settle(matching, phases, moved_px)
 
-    def divide(self, step: Step, divisions: Iterable[Event], roles: ClassRoles) -> Step:
+    def divide(self, step: Step, divisions: Iterable[Event]) -> Step:
         """Amend the latest step, so that the events' `daughters` descend from their `track`."""
         found, amended = step.matching, False
         for event in divisions:
@@ -111,7 +114,7 @@ class Tracker:
             return step
         phases = step.cells.probabilities
         born = found.sources != step.sources[: len(phases)]
-        phases[born] = given_lineage(phases, found.rows, roles.before_anaphase)[born]
+        phases[born] = given_lineage(phases, found.rows, found.roles.before_anaphase)[born]
         return self._settle(found, phases, step.shift_px)
 
     def forget(self) -> None:
