@@ -23,10 +23,11 @@ def test_frames_are_refused_until_one_has_what_a_rule_measures():
     assert pipeline.process(replace(nuclear, seq=2, time_s=120.0)).status == "ok"
 
 
-def test_listed_channels_name_a_frames_planes_and_may_be_left_out():
+@pytest.mark.parametrize("own", [None, ("1", "2")])
+def test_listed_channels_name_a_frames_planes_and_may_be_left_out(own):
     pipeline = new_pipeline(rules=[BRIGHT], channels=["H2B", "geminin"])
     assert pipeline.process(Frame("A1", 0, 0.0, PLANE)).status == "ok"
-    measured = pipeline.process(replace(BOTH, channels=None)).cells.measurements
+    measured = pipeline.process(replace(BOTH, channels=own)).cells.measurements
     assert measured["mean_geminin"] == pytest.approx(measured["mean_H2B"] / 2, rel=0.01)
 
 

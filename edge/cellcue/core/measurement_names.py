@@ -7,6 +7,13 @@ STATISTICS = ("mean", "ring", "ratio")
 _NUMBERED = re.compile(r"[a-z]+_\d+$")
 
 
+def channel_names(
+    own: tuple[str, ...] | None, declared: tuple[str, ...] | None
+) -> tuple[str, ...] | None:
+    """A frame's `own` names, unless it has none or only numbers and the settings declare some."""
+    return declared if declared and all(name.isdecimal() for name in own or ()) else own
+
+
 @functools.lru_cache(maxsize=64)
 def measurement_names(channels: tuple[str, ...] | None, count: int) -> tuple[str, ...]:
     """`STATISTICS` for each of `count` channels, by its name or else its number from 1."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from cellcue.compute.pool import alongside
 from cellcue.core.frame import Frame
-from cellcue.core.measurement_names import measurement_names
+from cellcue.core.measurement_names import channel_names, measurement_names
 from cellcue.errors import CellcueError
 from cellcue.pipeline.positions import Refusal
 from cellcue.rules.conditions import missing_measurement
@@ -52,11 +52,11 @@ class Channels:
 
     def measure(self, frame: Frame, nuclei: Nuclei) -> Measuring:
         """Begin to measure, on a spare core if there is one."""
-        names = frame.channels or self._declared
+        names = channel_names(frame.channels, self._declared)
         work = functools.partial(measure_channels, frame.planes, names, nuclei)
         return alongside(work) if len(nuclei) >= _NUCLEI_WORTH_A_THREAD else work
 
     def of_no_cells(self, frame: Frame) -> dict[str, np.ndarray]:
         """Empty columns, so that every result of a run has the same keys."""
-        names = measurement_names(frame.channels or self._declared, len(frame.planes))
+        names = measurement_names(channel_names(frame.channels, self._declared), len(frame.planes))
         return dict.fromkeys(names, np.empty(0))

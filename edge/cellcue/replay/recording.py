@@ -65,6 +65,12 @@ class Recording:
         """Of all positions together, including frames that turn out to be missing."""
         return sum(position.frame_count for position in self._positions.values())
 
+    @property
+    def channels(self) -> tuple[str, ...]:
+        """The names of the channels that are read, in any position."""
+        names = (name for one in self._positions.values() for name in one.channels.values())
+        return tuple(dict.fromkeys(names))
+
     def length(self, position: str) -> int:
         """The number of time points of one position."""
         return self._positions[position].frame_count

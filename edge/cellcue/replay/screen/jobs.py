@@ -11,6 +11,7 @@ from pathlib import Path
 from cellcue.bundle import Bundle, load_bundle
 from cellcue.bundle.loading import bundle_path
 from cellcue.config import PipelineSettings
+from cellcue.core.measurement_names import channel_names
 from cellcue.errors import CellcueError
 from cellcue.io.readers.options import ReadOptions
 from cellcue.journal import RecordedRun, is_recorded_run
@@ -76,8 +77,10 @@ def run_job(job: Job, threads: int | None) -> list[str]:
             return []
         bundle = _bundle(job.recipe.bundle, job.recipe.bundle_sha256)
         with open_recording(job.recording, job.recipe.read_options) as recording:
+            channels = channel_names(recording.channels, job.recipe.settings.channels)
+            settings = job.recipe.settings.model_copy(update={"channels": channels})
             for unit in (unit for unit in job.units if not unit.slot.is_done):
-                pipeline = Pipeline(bundle, job.recipe.settings, threads)
+                pipeline = Pipeline(bundle, settings, threads)
                 try:
                     _run_unit(job, unit, recording, pipeline, threads)
                 except Exception as error:  # Whatever it is, the other positions go on.
