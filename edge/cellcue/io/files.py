@@ -6,6 +6,9 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
+# Where results go that may hold the user's changes, when new ones need their place.
+SET_ASIDE_FOLDER = "earlier-results"
+
 
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:

@@ -15,10 +15,9 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from cellcue.errors import CellcueError
-from cellcue.io.files import atomic_path
+from cellcue.io.files import SET_ASIDE_FOLDER, atomic_path
 
 RECORD_VERSION = 1
-SET_ASIDE_FOLDER = "earlier-results"
 
 # How files begin, for `check_output_file`.
 PAGE_START = rb"<!doctype html>.*? cellcue</title>"

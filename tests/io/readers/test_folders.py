@@ -227,3 +227,11 @@ def test_a_reporter_that_one_position_lacks_is_left_out_there(tmp_path):
     assert "Channel 2 is not in Pos2" in warnings[0]
     with pytest.raises(CellcueError, match="--channel 4 does not name"):
         read_all(tmp_path, channels=[1, 4])
+
+
+def test_a_replays_own_results_are_not_taken_for_recordings(tmp_path):
+    movie = save_movie(tmp_path / "a.tif", noise(3))
+    for folder in ("masks", "earlier-results-2/masks"):
+        save(tmp_path / "out", f"{folder}/a/mask000.tif", noise())
+    (tmp_path / "out/replay.json").touch()
+    assert find_recordings([tmp_path], None) == [movie]

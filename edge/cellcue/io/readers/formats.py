@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from cellcue.errors import CellcueError
+from cellcue.io.files import SET_ASIDE_FOLDER
 from cellcue.io.readers.experiment import is_experiment, open_experiment
 from cellcue.io.readers.folder import (
     PLANE_SUFFIXES,
@@ -32,6 +33,7 @@ _FILE_READERS = {
 _FORMATS = "TIFF, PNG, ND2, CZI and LIF files, NDTiff, OME-Zarr and folders of TIFF or PNG planes"
 # Sub-folders that part one recording by time, channel or z, as ImageXpress's `TimePoint_1` does.
 _PART_FOLDER = re.compile(r"(?i)(timepoint|time|t|zstep|z|channel|ch)[_\- ]?\d+")
+_RESULTS_FOLDER = re.compile(rf"masks|tracks|{SET_ASIDE_FOLDER}(-\d+)?")
 
 
 def open_source(path: Path, template: str | None, resources: contextlib.ExitStack) -> Source:
@@ -94,7 +96,7 @@ def _recordings_inside(folder: Path, template: str | None) -> list[Path]:
     for path in visible_entries(folder):
         if not path.is_dir():
             found += [path] if path.suffix.lower() in _FILE_READERS else []
-        elif path.name in ("masks", "tracks") and (folder / "replay.json").exists():
+        elif _RESULTS_FOLDER.fullmatch(path.name) and (folder / "replay.json").exists():
             continue  # An earlier replay's.
         elif _is_recording(path, template):
             found.append(path)
