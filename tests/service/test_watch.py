@@ -3,10 +3,13 @@
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from cellcue.core.frame import FollowedCell
 from cellcue.demo.daemon_process import DaemonProcess
 from tests.service.support import PATIENCE_S, fired, movie, play
 
@@ -92,6 +95,22 @@ def test_a_connected_link_that_delivers_nothing_is_not_called_up(page, running):
     shows(page, "#controller", "Last one failed")
     shows(page, "#problems", "ended as expired")
     page.unroute_all(behavior="ignoreErrors")
+
+
+def test_a_followed_cell_and_a_flawed_frame_are_shown(page, running):
+    daemon, _, url, first, _ = running
+    cells, frames = first[0]["cells"], movie("B1")
+    shift_px = round(79.5 - cells["y_px"][0]), round(79.5 - cells["x_px"][0])
+    centred = np.roll(frames[0].pixels, shift_px, axis=(0, 1))
+    follow = FollowedCell("A1", cells["track"][0], first[0]["diameter_px"])
+    page.goto(url)
+    with daemon.client() as client:
+        play(client, [replace(frames[0], position="A1 cell", pixels=centred, follow=follow)])
+        shows(page, "#followed tbody", f"A1 cellA1{follow.track}1")
+        expect(page.locator("#places .followed")).to_have_count(1, timeout=PATIENCE_S * 1000)
+        play(client, [*frames[:9], replace(frames[9], pixels=frames[9].pixels * 0)])
+    shows(page, "#flaw", "This frame is flawed")
+    shows(page, "#positions tbody", "B1101")
 
 
 def test_nothing_old_looks_live(page, running):

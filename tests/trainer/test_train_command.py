@@ -36,6 +36,7 @@ def test_a_trained_bundle_fits_its_budget_and_classifies_its_kind_of_crop(traine
 
 def test_the_report_shows_the_wrong_label_first(trained, page):
     page.goto((trained / "shapes.report.html").as_uri())
+    assert "stored timing on a desktop" in page.inner_text("main")
     assert "wrong.tif" in page.locator("figure").first.inner_text()
     assert page.locator("figure img").first.evaluate("image => image.naturalWidth") == 128
     assert ODD_CLASS in page.locator(".confusion").inner_text()
