@@ -69,7 +69,9 @@ class SourceSettings:
     def over(self, earlier: Self) -> Self:
         """These settings, with those left at their defaults taken from `earlier`."""
         options = dataclasses.replace(earlier.read_options, **_given(self.read_options))
-        return dataclasses.replace(earlier, **_given(self) | {"read_options": options})
+        return dataclasses.replace(
+            dataclasses.replace(earlier, **_given(self)), read_options=options
+        )
 
     def shared(self) -> "SourceSettings":
         """What holds for another day's recording too: not its layout, nor its positions."""

@@ -44,10 +44,10 @@ def duration_readout(
     usable = counts >= MIN_MITOSES
     if (negative := negative & usable).sum() < MIN_CONTROLS:
         return None
-    pooled = np.concatenate([spans[row] for row in np.flatnonzero(negative)])
+    pooled = np.concatenate([spans[row] for row in np.flatnonzero(negative).tolist()])
     medians, is_bound = np.full(len(spans), np.nan), np.zeros(len(spans), bool)
     p = np.ones(len(spans))
-    for row in np.flatnonzero(usable):
+    for row in np.flatnonzero(usable).tolist():
         survival = stats.ecdf(_censored(spans[row])).sf
         past_half = survival.quantiles[survival.probabilities <= 0.5 + 1e-9]
         is_bound[row] = not len(past_half)
