@@ -49,7 +49,7 @@ def test_planted_wells_are_ranked_and_drawn(tmp_path, page):
     assert "=<i>drug C05" in page.inner_text("#hits") and "h6" in page.inner_text(".notice")
     assert page.locator("circle").count() == 3 * 96
     assert page.locator("circle[stroke='#000']").count() == 4
-    assert page.get_attribute("#hits a >> nth=0", "href") == "../positions/C05_s1.html"
+    assert page.get_attribute("#hits a >> nth=0", "href") == "../positions/F09_s1.html"
     with pytest.raises(CellcueError, match="--overwrite"):
         hits(tmp_path)
     assert [row["well"] for row in hits(tmp_path, "--overwrite", "--class", "Apoptosis")] == ["f9"]
