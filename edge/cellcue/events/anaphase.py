@@ -21,6 +21,7 @@ from cellcue.tracking.tracker import Matching, Step
 from cellcue.vision.working import WorkingImage
 
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
+_WANDERING_DIAMETERS = 0.8
 # The range that is remembered, in units of the frame's noise and contrast.
 _NOISES_BELOW, _CONTRASTS_ABOVE = 4, 8
 
@@ -66,12 +67,20 @@ class AnaphaseDetector:
         self._watched_px = answers[:, PLACE] * step.diameter_px
         families = families_of(answers, found)
         self._age_divisions(frame.time_s, complex(*step.shift_px))
-        return self._sightings(
-            families, weigh_evidence(answers, families, slowness), found, frame.time_s
-        )
+        if frames[0] is frames[1]:  # Nothing is known of the time before the previous frame.
+            answers[:, net.LATE] = -np.inf
+        confidences, are_late = weigh_evidence(answers, families, slowness)
+        # A frame later, the sisters of a known division may have wandered.
+        reaches = SAME_DIVISION_DIAMETERS + _WANDERING_DIAMETERS * slowness * are_late
+        return self._sightings(families, confidences, reaches, found, frame.time_s)
 
     def _sightings(
-        self, families: np.ndarray, confidences: np.ndarray, found: Matching, time_s: float
+        self,
+        families: np.ndarray,
+        confidences: np.ndarray,
+        reaches: np.ndarray,
+        found: Matching,
+        time_s: float,
     ) -> list[Event]:
         """The surest first. A nucleus is in one division only, and a newborn in no new one."""
         events, scale_px = [], found.nuclei.diameter_px
@@ -81,7 +90,7 @@ class AnaphaseDetector:
             confidence, place_px = float(confidences[index]), complex(x, y) * scale_px
             if not mother_id or confidence < LEAST_CONFIDENCE or taken_rows & {first, second}:
                 continue
-            known = self._known(mother_id, place_px, scale_px)
+            known = self._known(mother_id, place_px, reaches[index] * scale_px)
             if has_divided and not known:
                 continue
             daughters = None
@@ -100,11 +109,11 @@ class AnaphaseDetector:
             events.append(Event(ANAPHASE_ONSET, *sighting, daughters=daughters))
         return events
 
-    def _known(self, mother_id: int, place_px: complex, diameter_px: float) -> _Division | None:
+    def _known(self, mother_id: int, place_px: complex, reach_px: float) -> _Division | None:
         """The division under way that has this mother, or else this place."""
         if mother_id not in self._divisions and len(self._places_px):
             distances_px = abs(self._places_px - place_px)
-            if distances_px.min() < SAME_DIVISION_DIAMETERS * diameter_px:
+            if distances_px.min() < reach_px:
                 mother_id = self._mother_ids[distances_px.argmin()]
         return self._divisions.get(mother_id)
 

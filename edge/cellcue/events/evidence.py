@@ -1,6 +1,7 @@
 """The confidence in a division: the network's log-odds, plus what the tracks add to them.
 
-The weights were chosen on the real movies, with the network fixed.
+Each weight is a pair, for frames half a minute apart and for slow ones. They were chosen on the
+real movies, with the network fixed.
 """
 
 import numpy as np
@@ -8,33 +9,49 @@ import numpy as np
 from cellcue.compute.jit import kernel
 from cellcue.events import patches as net
 
-# Onsets are rarer among the places that are looked at than among the network's lessons.
-_FAST_PRIOR, _SLOW_PRIOR = -0.3, -0.9
-_SPLIT, _STRANGER, _WAS_TWO, _ON_EDGE = 1.3, -1.4, -2.2, -0.6
-# The classifier only tips the balance, and not at fast rates, where it misreads embryos.
-_MITOTIC, _DYING = 1.2, -1.3
-# Sisters that parted a frame ago, unrecognised, still count.
-_LATE = -0.8
-# Between slow frames a plate can turn over, so one object is weak evidence there. Between fast
-# ones, a plate that had held its shape counts for each jitter by which it thickens, within limits.
-_ONE_OBJECT, _NO_PLATE = -1.8, -2.2
-_A_JITTER, _LEAST_JITTERS, _MOST_JITTERS = 1.4, 1.8, 4.2
+# Onsets are rarer among the places that are looked at than in the network's training.
+_PRIOR = (-0.3, -0.6)
+# Sisters that parted a frame ago, unrecognised, still count, unless both are older than that.
+_LATE = (-0.8, 0.2)
+# A plate of single chromosomes is often cut and joined again between fast frames.
+_SPLIT, _WAS_TWO, _STRANGER = (0.0, 1.2), (0.0, -3.0), (-1.4, -2.2)
+_ON_EDGE, _FAINT, _YOUNG = (-0.6, -2.1), (-2.5, 0.0), (-5.0, -5.0)
+# The classifier only tips the balance, and not at fast rates, where it would misread embryos.
+_MITOTIC, _DYING = (0.0, 1.7), (0.0, -1.3)
+# Between slow frames a plate can turn over, so sisters must be plainly apart.
+_ONE_OBJECT, _A_DIAMETER_CLOSER, _PLAINLY_APART = (0.0, -2.4), (0.0, -2.2), 0.8
+# A plate that had held its shape counts for each jitter by which it thickens, within limits.
+_NO_PLATE, _A_JITTER = (-2.2, 0.0), (1.4, -1.4)
+_LEAST_JITTERS, _MOST_JITTERS = 1.8, 4.2
 
 
 @kernel
-def weigh_evidence(answers: np.ndarray, families: np.ndarray, slowness: float) -> np.ndarray:
-    """The probability of a division for each of the network's answers and its `FAMILY`."""
-    confidences = np.empty(len(families))
+def weigh_evidence(
+    answers: np.ndarray, families: np.ndarray, slowness: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each answer and its `FAMILY`: the probability of a division, and whether it is late."""
+
+    def weight(pair: tuple[float, float]) -> float:
+        return pair[0] + slowness * (pair[1] - pair[0])
+
+    confidences, are_late = np.empty(len(families)), np.empty(len(families), np.bool_)
     for row, family in enumerate(families):
-        now = answers[row, net.ONSET] + _SPLIT * family["split"] + _WAS_TWO * family["was_two"]
-        odds = max(now, answers[row, net.LATE] + _LATE) + _STRANGER * family["strangers"]
-        odds += _FAST_PRIOR + slowness * (_SLOW_PRIOR - _FAST_PRIOR) + _ON_EDGE * family["on_edge"]
-        odds += slowness * (_MITOTIC * family["mitotic"] + _DYING * family["dying"])
+        answer = answers[row]
+        now = answer[net.ONSET] + weight(_SPLIT) * family["split"]
+        now += weight(_WAS_TWO) * family["was_two"]
+        late = answer[net.LATE] + weight(_LATE) + weight(_STRANGER) * family["strangers"]
+        odds = max(now, late) + weight(_PRIOR) + weight(_STRANGER) * family["strangers"]
+        odds += weight(_ON_EDGE) * family["on_edge"] + weight(_FAINT) * family["is_faint"]
+        odds += weight(_YOUNG) * family["is_young"]
+        odds += weight(_MITOTIC) * family["mitotic"] + weight(_DYING) * family["dying"]
+        apart = np.hypot(answer[net.AXIS_COS], answer[net.AXIS_SIN])
+        odds += weight(_A_DIAMETER_CLOSER) * max(_PLAINLY_APART - apart, 0.0)
         if family["first"] == family["second"]:
-            jitters = min(max(family["thickening"], _LEAST_JITTERS), _MOST_JITTERS)
-            sudden = _A_JITTER * (jitters - _LEAST_JITTERS)
+            odds += weight(_ONE_OBJECT)
             if family["on_edge"] or not family["was_plate"]:
-                sudden = _NO_PLATE
-            odds += slowness * _ONE_OBJECT + max(1 - 2 * slowness, 0.0) * sudden
-        confidences[row] = 1 / (1 + np.exp(-odds))
-    return confidences
+                odds += weight(_NO_PLATE)
+            else:
+                jitters = min(max(family["thickening"], _LEAST_JITTERS), _MOST_JITTERS)
+                odds += max(weight(_A_JITTER), 0.0) * (jitters - _LEAST_JITTERS)
+        confidences[row], are_late[row] = 1 / (1 + np.exp(-odds)), late > now
+    return confidences, are_late

@@ -6,7 +6,7 @@ from cellcue.compute.jit import kernel
 from cellcue.events import patches as net
 from cellcue.events.looking import PLACE
 from cellcue.tracking.field import nearest
-from cellcue.tracking.lineage import is_new, is_newborn
+from cellcue.tracking.lineage import is_new, is_newborn, just_divided
 from cellcue.tracking.records import NONE, least_variance
 from cellcue.tracking.tracker import Matching
 
@@ -17,6 +17,7 @@ FAMILY = np.dtype(
         *((name, int) for name in ("first", "second")),  # Rows; equal while they are one object.
         *((name, float) for name in ("x", "y")),
         ("has_divided", bool),  # They are newborn, or their mother is.
+        ("is_young", bool),  # The mother was born some frames ago, if that was no mistake.
         ("split", float),  # The tracker's belief that one nucleus came apart into them.
         ("strangers", int),  # How many of them continue another, older track.
         ("thickening", float),  # Of one object, in units of its own jitter.
@@ -24,13 +25,14 @@ FAMILY = np.dtype(
         *((name, float) for name in ("mitotic", "dying")),  # The classifier's belief of her.
         ("was_two", bool),  # The mother was two nuclei before.
         ("on_edge", bool),
+        ("is_faint", bool),  # Against the nuclei that hold most of the field's light.
         ("mother", int),
     ],
     align=True,
 )
 
-_SISTER_REACH = 0.75
-_PLATE_ASPECT, _PLATE_FRAMES, _LEAST_JITTER = 1.3, 2, 0.02
+_SISTER_REACH, _FAINT_SHARE = 0.75, 0.15
+_PLATE_ASPECT, _PLATE_FRAMES, _PLATE_MASS_CHANGE, _LEAST_JITTER = 1.3, 2, 0.3, 0.02
 _MOTHER_STEP, _MOTHER_MASS = 0.5, 0.4
 
 
@@ -69,6 +71,8 @@ def _find_families(
     dying: np.ndarray,
 ) -> np.ndarray:
     families = np.zeros(len(answers), FAMILY)
+    masses = rows["mass"]
+    faint_mass = _FAINT_SHARE * np.sum(masses * masses) / np.sum(masses)
     for index, answer in enumerate(answers):
         family, x, y = families[index], answer[net.DX], answer[net.DY]
         axis = complex(answer[net.AXIS_COS], answer[net.AXIS_SIN])
@@ -82,6 +86,7 @@ def _find_families(
         family["x"] = (rows[first]["x"] + rows[second]["x"]) / 2 if first != second else x
         family["y"] = (rows[first]["y"] + rows[second]["y"]) / 2 if first != second else y
         mass = rows[first]["mass"] + (second != first) * rows[second]["mass"]
+        family["is_faint"] = mass < faint_mass
         least = np.inf
         for track in near_tracks[index]:
             if track == NONE:
@@ -96,19 +101,23 @@ def _find_families(
         if family["mother"] == NONE:
             continue
         mother, a, b = before[family["mother"]], rows[first], rows[second]
-        family["mother_id"] = mother["parent"] if is_newborn(mother) else mother["id"]
+        family["mother_id"] = (
+            mother["parent"] if is_newborn(mother) and just_divided(mother) else mother["id"]
+        )
         short = least_variance(
             mother["recent_var_x"], mother["recent_cov_xy"], mother["recent_var_y"]
         )
         is_flat = mother["recent_var_x"] + mother["recent_var_y"] > (1 + _PLATE_ASPECT**2) * short
-        family["was_plate"] = is_flat and mother["age_frames"] >= _PLATE_FRAMES
+        is_whole = abs(np.log(mass / mother["mass"])) < _PLATE_MASS_CHANGE
+        family["was_plate"] = is_flat and is_whole and mother["age_frames"] >= _PLATE_FRAMES
         for label, belief in enumerate(phases[family["mother"]]):
             family["mitotic"] += belief * mitotic[label]
             family["dying"] += belief * dying[label]
         family["was_two"] = mother["absorbed_id"] != 0
-        marked_a, marked_b = not np.isnan(a["divided_s"]), not np.isnan(b["divided_s"])
+        marked_a, marked_b = just_divided(a), just_divided(b)
         both = (marked_a or marked_b) and (marked_a or is_new(a)) and (marked_b or is_new(b))
-        family["has_divided"] = both or not np.isnan(mother["divided_s"])
+        family["has_divided"] = both or just_divided(mother)
+        family["is_young"] = not (family["has_divided"] or np.isnan(mother["divided_s"]))
         family["on_edge"] = rows[first]["on_edge"] or rows[second]["on_edge"]
         if first == second:
             family["thickening"] = rows[first]["thickening"] / (

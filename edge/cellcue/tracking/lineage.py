@@ -17,6 +17,15 @@ def is_newborn(track: np.void) -> bool:
 
 
 @kernel
+def just_divided(track: np.void) -> bool:
+    """So lately that no evidence could make it a mother again."""
+    if np.isnan(track["divided_s"]):
+        return False
+    age_s = track["seen_s"] - track["divided_s"]
+    return age_s <= _NEWBORN_S or track["frames_since_division"] <= PARTING_FRAMES
+
+
+@kernel
 def is_new(track: np.void) -> bool:
     """Whether it is so young that it may be a sister which was not recognised at first."""
     return track["age_frames"] < 1 or track["seen_s"] - track["first_seen_s"] < PARTING_S
@@ -60,7 +69,7 @@ def record_division(
 ) -> None:
     """Amend what `carry_over` made of `before`. Equal `daughters` are still one object."""
     if daughters[0] == daughters[1]:
-        if np.isnan(rows[daughters[0]]["divided_s"]):
+        if not just_divided(rows[daughters[0]]):
             mark_division(rows[daughters[0]], True)
         return
     displaced = NONE
