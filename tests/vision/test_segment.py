@@ -104,7 +104,7 @@ def test_a_large_field_with_one_nucleus_is_mostly_skipped():
         return shipped_segmenter().graph(window)
 
     nuclei = Segmenter(counting_graph).find_nuclei(plane, DIAMETER_PX)
-    assert (nuclei.x_px, nuclei.y_px) == pytest.approx(([400], [1600]), abs=1)
+    assert [*nuclei.x_px, *nuclei.y_px] == pytest.approx([400, 1600], abs=1)
     assert sum(windows) < 0.1 * nuclei.labels.size
 
 

@@ -14,6 +14,7 @@ from cellcue.vision.working import BLOCK_PX, WORKING_DIAMETER_PX, WorkingImage, 
 
 _DIAMETER_PER_DEVIATION = 3.4  # 4 for a disc, less for a nucleus's usual elongation.
 _SPECK_MASS_SHARE = 0.12
+_NUCLEUS_PER_SISTER = 1.3  # Two thin objects alone are sisters, shorter than their plate was.
 _THIN_ASPECT, _MOST_LENGTH_OF_AREA = 2.1, 1.1
 
 _BELIEVABLE, _LIKELY, _CERTAIN = 0.68, 0.8, 0.86  # Of `Nuclei.right_size`.
@@ -113,7 +114,11 @@ def typical_diameter(nuclei: Nuclei) -> float | None:
     whole = believed & ~nuclei.on_edge
     kept = whole if 0 < whole.sum() <= _FEW else believed
     area_px = nuclei.area_px[kept]
-    return median_diameter(area_px, area_px * nuclei.intensity[kept], nuclei.spread_px2[kept])
+    spread_px2 = nuclei.spread_px2[kept]
+    diameter_px = median_diameter(area_px, area_px * nuclei.intensity[kept], spread_px2)
+    if diameter_px and len(area_px) == 2 and _are_thin(spread_px2).all():
+        return min(round(_NUCLEUS_PER_SISTER * diameter_px, 1), MAX_DIAMETER_PX)
+    return diameter_px
 
 
 def median_diameter(area_px: np.ndarray, mass: np.ndarray, spread_px2: np.ndarray) -> float | None:
@@ -129,12 +134,22 @@ def median_diameter(area_px: np.ndarray, mass: np.ndarray, spread_px2: np.ndarra
 
 def _sizes_px(area_px: np.ndarray, spread_px2: np.ndarray) -> np.ndarray:
     """By the area; a thin object by its length, since a plate is as long as a nucleus."""
+    greatest = _principal_variances(spread_px2)[1]
+    by_area = DIAMETER_OF_DISC * 2 * np.sqrt(area_px / np.pi)
+    by_length = np.maximum(_DIAMETER_PER_DEVIATION * np.sqrt(greatest), by_area)
+    by_both = np.minimum(by_length, _MOST_LENGTH_OF_AREA * by_area)
+    return np.where(_are_thin(spread_px2), by_length, by_both)
+
+
+def _are_thin(spread_px2: np.ndarray) -> np.ndarray:
+    least, greatest = _principal_variances(spread_px2)
+    return greatest > _THIN_ASPECT**2 * least
+
+
+def _principal_variances(spread_px2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     var_x, cov_xy, var_y = spread_px2.T
     mean, half_range = (var_x + var_y) / 2, np.hypot((var_x - var_y) / 2, cov_xy)
-    by_area = DIAMETER_OF_DISC * 2 * np.sqrt(area_px / np.pi)
-    by_length = np.maximum(_DIAMETER_PER_DEVIATION * np.sqrt(mean + half_range), by_area)
-    is_thin = mean + half_range > _THIN_ASPECT**2 * (mean - half_range)
-    return np.where(is_thin, by_length, np.minimum(by_length, _MOST_LENGTH_OF_AREA * by_area))
+    return mean - half_range, mean + half_range
 
 
 class _Light:

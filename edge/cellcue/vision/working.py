@@ -27,6 +27,7 @@ _LEAST_CONTRAST_OF_PEAK = 1 / 8  # In a sparse field, no sample falls on a nucle
 # The lower quartile of |a - 2b + c| for normal noise is sqrt(6) * 0.319 deviations.
 _NOISE_OF_QUARTILE = 1.28
 _KNEE_OF_CONTRAST, _KNEE_OF_NOISE = 1 / 50, 2.0
+_LEAST_KNEE_OF_CONTRAST, _MOST_KNEE_OF_NOISE = 1 / 300, 12.0
 _LEAST_KNEE_OF_LEVEL = 1e-4  # Far above float32's rounding errors.
 _DARKEST_BEFORE_LOG = np.float32(0.5)
 
@@ -52,7 +53,12 @@ class WorkingImage:
     def log_scale(self) -> float:
         """The brightness above the background at which `compressed` turns from linear to log."""
         least = max(_LEAST_KNEE_OF_LEVEL * abs(self.background), 1e-20)
-        return max(_KNEE_OF_CONTRAST * self.contrast, _KNEE_OF_NOISE * self.noise, least)
+        knee = _KNEE_OF_CONTRAST * self.contrast
+        if self.noise:  # One glaring object must not hide nuclei that are clear of the noise.
+            knee = min(
+                knee, max(_MOST_KNEE_OF_NOISE * self.noise, _LEAST_KNEE_OF_CONTRAST * self.contrast)
+            )
+        return max(knee, _KNEE_OF_NOISE * self.noise, least)
 
     def compressed(
         self, top: int = 0, left: int = 0, shape: tuple[int, ...] | None = None

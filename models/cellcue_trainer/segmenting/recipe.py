@@ -30,7 +30,7 @@ from cellcue_trainer.segmenting.tuning import total, try_on
 
 SEED = 0
 # The kinds left out, the number of patches, the steps and the rate.
-FIRST_STAGE, SECOND_STAGE = (HELD_OUT, 14_000, 10_000, 0.4), ((), 20_000, 19_000, 0.25)
+FIRST_STAGE, SECOND_STAGE = (HELD_OUT, 14_000, 10_000, 0.4), ((), 12_000, 12_000, 0.25)
 _EXAMPLE_SHARE, _VARIETY = 0.55, 200
 _SOURCES = ("BBBC038 (dsb2018)", "BBBC039", "Mitocheck", "synthetic scenes")
 _NOTES = (
