@@ -79,7 +79,7 @@ def test_each_trigger_of_a_stack_has_its_own_cells_z(scene):
     own, *others = sorted(triggers, key=lambda t: np.hypot(t.x_px - 79.5, t.y_px - 79.5))
     assert {trigger.rule for trigger in triggers} == {"second"}
     assert own.fields(1)["z_um"] == pytest.approx(height_um, abs=0.5)
-    assert np.median([trigger.z_um for trigger in others]) == pytest.approx(0, abs=0.5)
+    assert sum(abs(trigger.z_um) < 0.5 for trigger in others) >= 2  # The flat cells.
 
 
 def test_only_the_followed_cell_fires_and_the_others_still_can(scene):
