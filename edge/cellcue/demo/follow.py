@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 from cellcue.client.micromanager import Experiment, Follow, FollowUp  # isort: split
 
 import numpy as np
-from useq import MDASequence
+from useq import MDAEvent, MDASequence
 
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.demo.micromanager import calibrate
@@ -153,7 +153,7 @@ def run_follows(
                 {"metaphase": _follow()},
                 folder=None,
                 max_cells=10,
-                on_follow_up_image=lambda _, event, trigger: judge.see_image(trigger),
+                on_follow_up_image=judge.see_image,
                 clock=microscope.clock,
             )
             microscope.core.mda.events.eventStarted.connect(judge.see_event)
@@ -197,10 +197,12 @@ class _Judge:
         self._microscope, self._say = microscope, say
         self._trigger_id: int | None = None
 
-    def see_event(self, event: Any) -> None:
+    def see_event(self, event: MDAEvent) -> None:
         self._trigger_id = event.metadata["cellcue"].get("trigger")
 
-    def see_image(self, trigger: Mapping[str, Any]) -> None:
+    def see_image(self, _: object, event: MDAEvent, trigger: Mapping[str, Any]) -> None:
+        if event.index["z"]:
+            return
         cells, off_um = self._microscope.truth()
         distances_um = np.hypot(*off_um[:, :2].T)
         if trigger["id"] not in self.result.follows:
