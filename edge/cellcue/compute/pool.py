@@ -4,10 +4,10 @@ import contextlib
 import functools
 import math
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -26,10 +26,55 @@ def available_cores() -> int:
     return os.cpu_count() or 1
 
 
+class _Task(Generic[Result]):
+    """Work that is done once, by whichever thread comes to it first.
+
+    Unlike a future, it lets a thread that waits for it do other work meanwhile.
+    """
+
+    def __init__(self, work: Callable[[], Result], threads: int) -> None:
+        self._work: Callable[[], Result] | None = work
+        self._threads, self._queue = threads, _queue(os.getpid(), threads)
+        self._claim, self._unfinished = threading.Lock(), threading.Lock()
+        self._error: BaseException | None = None
+        self._unfinished.acquire()
+        self._queue.put(self)
+
+    def run(self) -> None:
+        if not (self._claim.acquire(blocking=False) and self._work):
+            return
+        outer, _this_thread.limit = getattr(_this_thread, "limit", None), self._threads
+        try:
+            self._result = self._work()
+        except BaseException as error:
+            self._error = error
+        # It may stay in the queue for a while, and must not keep a frame alive.
+        self._work, _this_thread.limit = None, outer
+        self._unfinished.release()
+
+    def result(self, helping: bool = True) -> Result:
+        self.run()
+        with contextlib.suppress(queue.Empty):
+            while helping and self._unfinished.locked():
+                self._queue.get_nowait().run()
+        with self._unfinished:
+            if self._error:
+                raise self._error
+            return self._result
+
+
 @functools.cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
+def _queue(process_id: int, threads: int) -> "queue.SimpleQueue[_Task]":
     """Keyed on the process, because a forked child has none of its parent's threads."""
-    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="cellcue-pool")
+    tasks: queue.SimpleQueue[_Task] = queue.SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            tasks.get().run()
+
+    for index in range(threads - 1):
+        threading.Thread(target=serve, name=f"cellcue-pool_{index}", daemon=True).start()
+    return tasks
 
 
 @contextlib.contextmanager
@@ -64,7 +109,7 @@ def run_in_chunks(
     The chunks are the same for any number of threads. The caller takes its share, and a call
     made from inside `work` stays on its thread, so threaded stages can be nested freely.
     """
-    starts = range(0, count, chunk)
+    starts, sharers = range(0, count, chunk), thread_count(threads)
     pending = iter(starts)
 
     def drain() -> None:
@@ -72,27 +117,18 @@ def run_in_chunks(
             for start in pending:
                 work(start, min(start + chunk, count))
 
-    helper_count = min(thread_count(threads), len(starts)) - 1
-    helpers = [_pool(os.getpid()).submit(drain) for _ in range(helper_count)]
+    helpers = [_Task(drain, sharers) for _ in range(min(sharers, len(starts)) - 1)]
     try:
         drain()
     finally:
         for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+            helper.result(helping=False)
 
 
 def alongside(work: Callable[[], Result]) -> Callable[[], Result]:
     """Begin `work` on another thread, if one may be used. Call what is returned for its result.
 
-    Work that has not begun by then is done by the caller.
+    Work that has not begun by then is done by the caller, who otherwise helps with its chunks.
     """
-    if (threads := thread_count()) == 1:
-        return work
-
-    def limited() -> Result:
-        with thread_limit(threads - 1):
-            return work()
-
-    future = _pool(os.getpid()).submit(limited)
-    return lambda: work() if future.cancel() else future.result()
+    threads = thread_count()
+    return work if threads == 1 else _Task(work, threads).result

@@ -7,20 +7,18 @@ import numpy as np
 from cellcue.compute.graph import Graph
 from cellcue.core.frame import Frame
 from cellcue.core.results import Event
-from cellcue.events import patches as net
 from cellcue.events.changes import changed_places
 from cellcue.events.detector import ANAPHASE_ONSET, SURE
 from cellcue.events.evidence import weigh_evidence
 from cellcue.events.families import families_of
-from cellcue.events.looking import PLACE, SAME_DIVISION_DIAMETERS, look_for_divisions
+from cellcue.events.looking import PLACE, SAME_DIVISION_DIAMETERS, Looks
 from cellcue.events.memory import FrameMemory, Snapshot
-from cellcue.tracking.field import nearest
 from cellcue.tracking.lineage import PARTING_FRAMES, PARTING_S
-from cellcue.tracking.records import NONE
 from cellcue.tracking.tracker import Matching, Step
 from cellcue.vision.working import WorkingImage
 
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
+_DOUBTS = (0.05, 0.95)  # Between these confidences, a place is looked at again.
 _WANDERING_DIAMETERS = 0.8
 # The range that is remembered, in units of the frame's noise and contrast.
 _NOISES_BELOW, _CONTRASTS_ABOVE = 4, 8
@@ -39,6 +37,8 @@ class _Division:
 
 
 class AnaphaseDetector:
+    needs_classes = False
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self.forget()
@@ -56,20 +56,22 @@ class AnaphaseDetector:
         frames = self._memory.advance(now, step.shift_px, found.gain)
         if frames is None:
             return []
-        slowness = float(net.slowness(frame.time_s - frames[1].time_s))
-        places = changed_places(
-            *(found.before, found.rows, found.sources, found.used, found.hypotheses),
-            nearest(found.rows[found.sources == NONE], found.rows),
-            (self._watched_px + step.shift_px) / step.diameter_px,
-            slowness,
-        )
-        answers = look_for_divisions(self._graph, frames, places, step.diameter_px)
-        self._watched_px = answers[:, PLACE] * step.diameter_px
+        looks = Looks(self._graph, frames, step.diameter_px)
+        slowness, watched = looks.slowness, (self._watched_px + step.shift_px) / step.diameter_px
+        tracks = found.before, found.rows, found.sources, found.used, found.hypotheses
+        answers = looks.near(changed_places(*tracks, watched, slowness))
         families = families_of(answers, found)
-        self._age_divisions(frame.time_s, complex(*step.shift_px))
-        if frames[0] is frames[1]:  # Nothing is known of the time before the previous frame.
-            answers[:, net.LATE] = -np.inf
         confidences, are_late = weigh_evidence(answers, families, slowness)
+        is_open = ~families["has_divided"]
+        doubtful = np.flatnonzero(is_open & (confidences > _DOUBTS[0]) & (confidences < _DOUBTS[1]))
+        if len(doubtful):
+            answers = looks.again(answers, doubtful)
+            families = families_of(answers, found)
+            confidences, are_late = weigh_evidence(answers, families, slowness)
+        # What is sure and in two pieces needs no more watching.
+        is_settled = (confidences > _DOUBTS[1]) & (families["first"] != families["second"])
+        self._watched_px = answers[~is_settled, PLACE] * step.diameter_px
+        self._age_divisions(frame.time_s, complex(*step.shift_px))
         # A frame later, the sisters of a known division may have wandered.
         reaches = SAME_DIVISION_DIAMETERS + _WANDERING_DIAMETERS * slowness * are_late
         return self._sightings(families, confidences, reaches, found, frame.time_s)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
+from cellcue.tracking.field import nearest
 from cellcue.tracking.records import NONE, distance
 
 # With so few nuclei there is time to look at all, whatever the tracker makes of them.
@@ -32,14 +33,10 @@ def changed_places(
     sources: np.ndarray,
     used: np.ndarray,
     hypotheses: np.ndarray,
-    near_rows: np.ndarray,
     watched: np.ndarray,
     slowness: float,
 ) -> np.ndarray:
-    """`(N, 2)` places in diameters, with the `watched` ones; a near repeat is left out.
-
-    `near_rows` lists the neighbours of the rows that have no past, in their order.
-    """
+    """`(N, 2)` places in diameters, with the `watched` ones; a near repeat is left out."""
     places = [(x, y) for x, y in watched]
     for entry in hypotheses:
         likely = entry["chosen"] or entry["probability"] > _LEAST_SPLIT_PROBABILITY
@@ -48,7 +45,7 @@ def changed_places(
             places.append(((a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2))
     least_stretch = _FAST_STRETCH * (_SLOW_STRETCH / _FAST_STRETCH) ** slowness
     continuations = np.bincount(sources + 1, minlength=len(before) + 1)[1:]
-    new_count = 0
+    near_rows, new_count = nearest(rows[sources == NONE], rows), 0
     for row, now in enumerate(rows):
         if sources[row] == NONE:
             other = near_rows[new_count, 1]
@@ -76,7 +73,7 @@ def changed_places(
 @kernel
 def first_within(places: np.ndarray, radius: float) -> np.ndarray:
     """Mark those of `(N, 2)` places that have no earlier marked one within `radius`."""
-    order = np.argsort(places[:, 1].copy())
+    order = np.argsort(places[:, 1].copy(), kind="mergesort")
     ys, kept = places[:, 1][order], np.zeros(len(places), np.bool_)
     for index in range(len(places)):
         x, y, alone = places[index, 0], places[index, 1], True

@@ -12,7 +12,12 @@ SURE = 0.5
 
 
 class Detector(Protocol):
-    """Watches one position. It is shown each sound frame once, in order, and no flawed one."""
+    """Watches one position. It is shown each sound frame once, in order, and no flawed one.
+
+    Unless it `needs_classes`, it runs while the frame's cells are still being classified.
+    """
+
+    needs_classes: bool
 
     def detect(self, frame: Frame, step: Step) -> list[Event]:
         """The events that `frame` shows, given the tracks up to it."""

@@ -4,7 +4,6 @@ import numpy as np
 
 from cellcue.compute.jit import kernel
 from cellcue.events import patches as net
-from cellcue.events.looking import PLACE
 from cellcue.tracking.field import nearest
 from cellcue.tracking.lineage import is_new, is_newborn, just_divided
 from cellcue.tracking.records import NONE, least_variance
@@ -38,11 +37,9 @@ _MOTHER_STEP, _MOTHER_MASS = 0.5, 0.4
 
 def families_of(answers: np.ndarray, found: Matching) -> np.ndarray:
     """A `FAMILY` for each of the network's answers."""
-    middles = answers[:, PLACE].copy().view(_POINT)[:, 0]
-    near = nearest(middles, found.rows), nearest(middles, found.before)
+    tracks = found.before, found.rows, found.sources, found.hypotheses
     classes = found.phases_before, found.roles.mitotic, found.roles.dying
-    splits = found.hypotheses[found.hypotheses["second_row"] != NONE]
-    return _find_families(answers, *near, found.before, found.rows, found.sources, splits, *classes)
+    return _find_families(answers, *tracks, *classes)
 
 
 @kernel
@@ -60,17 +57,19 @@ def _nearest_row(rows: np.ndarray, near: np.ndarray, x: float, y: float) -> int:
 @kernel
 def _find_families(
     answers: np.ndarray,
-    near_rows: np.ndarray,
-    near_tracks: np.ndarray,
     before: np.ndarray,
     rows: np.ndarray,
     sources: np.ndarray,
-    splits: np.ndarray,
+    hypotheses: np.ndarray,
     phases: np.ndarray,
     mitotic: np.ndarray,
     dying: np.ndarray,
 ) -> np.ndarray:
     families = np.zeros(len(answers), FAMILY)
+    middles = np.empty(len(answers), _POINT)
+    for index, middle in enumerate(middles):
+        middle["x"], middle["y"] = answers[index, net.DX], answers[index, net.DY]
+    near_rows, near_tracks = nearest(middles, rows), nearest(middles, before)
     masses = rows["mass"]
     faint_mass = _FAINT_SHARE * np.sum(masses * masses) / np.sum(masses)
     for index, answer in enumerate(answers):
@@ -127,7 +126,7 @@ def _find_families(
             source = sources[row]
             if source != NONE and source != family["mother"] and not is_new(before[source]):
                 family["strangers"] += 1
-        for entry in splits:
+        for entry in hypotheses:
             low, high = (
                 min(entry["row"], entry["second_row"]),
                 max(entry["row"], entry["second_row"]),

@@ -55,6 +55,8 @@ class FateDetector:
     A cell that is already condensed when it is first seen has no event: its start was missed.
     """
 
+    needs_classes = True
+
     def __init__(self, roles: ClassRoles) -> None:
         # Where the classes tell, a cell that is already in anaphase is not entering.
         entering = roles.before_anaphase if roles.before_anaphase.any() else roles.mitotic

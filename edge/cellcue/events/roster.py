@@ -18,13 +18,12 @@ class Roster:
         self._bundle: Bundle | None = None
         self._detectors: dict[object, Detector] = {}
 
-    def of(self, bundle: Bundle) -> list[Detector]:
-        """In the order in which they run: those that change lineages come first."""
+    def of(self, bundle: Bundle, needs_classes: bool) -> list[Detector]:
         if bundle is not self._bundle:
             known = self._detectors
             self._detectors = {key: known.get(key) or make() for key, make in _wanted(bundle)}
             self._bundle = bundle
-        return list(self._detectors.values())
+        return [each for each in self._detectors.values() if each.needs_classes == needs_classes]
 
     def clips(self, triggers: Sequence[Trigger]) -> dict[tuple[float, float], EventClip]:
         """For those of the last frame's triggers that a taught detector caused."""

@@ -1,16 +1,17 @@
 """Frame in, cells and triggers out. The pipeline does no I/O and reads no clock."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from cellcue.bundle import Bundle
-from cellcue.compute.pool import thread_limit
+from cellcue.compute.pool import alongside, thread_limit
 from cellcue.config import PipelineSettings
 from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.results import Cells, Event, FrameResult
-from cellcue.pipeline.channels import Channels, Measuring
+from cellcue.pipeline.channels import Channels
 from cellcue.pipeline.doubts import NOT_NUCLEI_WARNING, hold_doubtful
 from cellcue.pipeline.positions import Position, Positions, Refusal
 from cellcue.pipeline.warm_up import warm_up_frames
@@ -23,6 +24,9 @@ from cellcue.tracking.tracker import Step
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.quality import judge
 from cellcue.vision.quality.registration import Pair
+
+# With fewer, waking another thread takes longer than the work.
+_NUCLEI_WORTH_A_THREAD = 50
 
 
 class Pipeline:
@@ -86,10 +90,8 @@ class Pipeline:
                 return self._pass_over(frame, position, verdict.flaw, masks)
             position.forget_what_changed(verdict)
             with thread_limit(self._threads):
-                look = self._track_nuclei if bundle.needs_nuclei else self._without_nuclei
-                step, measuring = look(frame, position, verdict.shift_px)
-                step, events = self._detect(frame, step, position)
-                step = replace(step, cells=replace(step.cells, measurements=measuring()))
+                look = self._with_nuclei if bundle.needs_nuclei else self._without_nuclei
+                step, events = look(frame, position, verdict.shift_px)
         except Refusal as refusal:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
@@ -144,38 +146,39 @@ class Pipeline:
             flaw=flaw,
         )
 
-    def _track_nuclei(
+    def _with_nuclei(
         self, frame: Frame, position: Position, shift_px: Pair | None
-    ) -> tuple[Step, Measuring]:
-        bundle, nuclei = self.bundle, self._find_nuclei(frame, position)
-        probabilities = bundle.classifier.classify_nuclei(
-            frame.planes, nuclei.image, nuclei.x_px, nuclei.y_px, nuclei.diameter_px
-        )
-        measuring = self._channels.measure(frame, nuclei)
-        step = position.tracker.advance(
-            nuclei, probabilities, bundle.classes, bundle.roles, frame.time_s, shift_px
-        )
-        return step, measuring
+    ) -> tuple[Step, list[Event]]:
+        """Tracks and divisions need no classes, so other cores classify and measure meanwhile."""
+        bundle, tracker = self.bundle, position.tracker
+        nuclei = self._find_nuclei(frame, position)
+        beside = alongside if len(nuclei) >= _NUCLEI_WORTH_A_THREAD else lambda work: work
+        places = nuclei.image, nuclei.x_px, nuclei.y_px, nuclei.diameter_px
+        classified = beside(partial(bundle.classifier.classify_nuclei, frame.planes, *places))
+        measured = beside(partial(self._channels.measure, frame, nuclei))
+        step = tracker.advance(nuclei, bundle.classes, bundle.roles, frame.time_s, shift_px)
+        events = self._detect(frame, step, position, needs_classes=False)
+        step = tracker.conclude(tracker.divide(step, events), classified(), frame.time_s)
+        events += self._detect(frame, step, position, needs_classes=True)
+        return replace(step, cells=replace(step.cells, measurements=measured())), events
 
     def _without_nuclei(
         self, frame: Frame, position: Position, shift_px: Pair | None
-    ) -> tuple[Step, Measuring]:
+    ) -> tuple[Step, list[Event]]:
         """All that a taught detector needs: its scale, and how far the field has moved."""
         position.tracker.forget()
         view = self.bundle.detectors[0].entry.view
         assert view
         diameter_px = self.settings.diameter or view.diameter_in(frame)
         cells = Cells.none(self.bundle.classes)
-        return Step(cells, cells.track, diameter_px, shift_px or (0.0, 0.0)), dict
+        step = Step(cells, cells.track, diameter_px, shift_px or (0.0, 0.0))
+        return step, self._detect(frame, step, position, needs_classes=False)
 
-    def _detect(self, frame: Frame, step: Step, position: Position) -> tuple[Step, list[Event]]:
-        """The frame's events, and its tracks with the divisions among them."""
-        events: list[Event] = []
-        for detector in position.detectors.of(self.bundle):
-            sightings = detector.detect(frame, step)
-            step = position.tracker.divide(step, sightings)
-            events += sightings
-        return step, events
+    def _detect(
+        self, frame: Frame, step: Step, position: Position, needs_classes: bool
+    ) -> list[Event]:
+        detectors = position.detectors.of(self.bundle, needs_classes)
+        return [event for detector in detectors for event in detector.detect(frame, step)]
 
     def _find_nuclei(self, frame: Frame, position: Position) -> Nuclei:
         given_px = frame.follow.diameter_px if frame.follow else self.settings.diameter

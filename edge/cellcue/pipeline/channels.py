@@ -1,11 +1,8 @@
 """The channels of the frames: their names, their measurements, and the rules that need them."""
 
-import functools
-from collections.abc import Callable
 
 import numpy as np
 
-from cellcue.compute.pool import alongside
 from cellcue.core.frame import Frame
 from cellcue.core.measurement_names import channel_names, measurement_names
 from cellcue.errors import CellcueError
@@ -14,11 +11,6 @@ from cellcue.rules.conditions import missing_measurement
 from cellcue.rules.schema import Condition, Rule
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.reporters import measure_channels
-
-# Called for the columns, once they are needed.
-Measuring = Callable[[], dict[str, np.ndarray]]
-# With fewer, waking another thread takes longer than the work.
-_NUCLEI_WORTH_A_THREAD = 50
 
 
 class Channels:
@@ -50,11 +42,8 @@ class Channels:
                 self._unproven.remove(rule)
                 self._proven.add(rule.condition)
 
-    def measure(self, frame: Frame, nuclei: Nuclei) -> Measuring:
-        """Begin to measure, on a spare core if there is one."""
-        names = channel_names(frame.channels, self._declared)
-        work = functools.partial(measure_channels, frame.planes, names, nuclei)
-        return alongside(work) if len(nuclei) >= _NUCLEI_WORTH_A_THREAD else work
+    def measure(self, frame: Frame, nuclei: Nuclei) -> dict[str, np.ndarray]:
+        return measure_channels(frame.planes, channel_names(frame.channels, self._declared), nuclei)
 
     def of_no_cells(self, frame: Frame) -> dict[str, np.ndarray]:
         """Empty columns, so that every result of a run has the same keys."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
+from cellcue.tracking.records import distance
 
 NEIGHBOURS = 6
 _REACH = 2.0  # In diameters: the longest step, and the largest stage shift, that is followed.
@@ -33,9 +34,13 @@ def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return found
 
 
+@kernel
 def field_shift(tracks: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
     """The (x, y) step that most tracks share, or none if too few agree."""
-    sample = np.ascontiguousarray(tracks[:: max(1, len(tracks) // _SHIFT_SAMPLE)])
+    stride = max(1, len(tracks) // _SHIFT_SAMPLE)
+    sample = np.empty(-(-len(tracks) // stride), tracks.dtype)
+    for index in range(len(sample)):
+        sample[index] = tracks[index * stride]
     return _commonest_step(sample, seen, nearest(sample, seen))
 
 
@@ -62,19 +67,26 @@ def _commonest_step(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> t
     return best_x, best_y
 
 
+@kernel
 def step_and_gain(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> tuple[float, float]:
     """The median step of the tracks, and the factor by which the whole field has brightened."""
-    live = (near[:, 0] >= 0) & (tracks["missed_frames"] == 0)
-    if not live.any():
+    steps, gains, count = np.empty(len(tracks)), np.empty(len(tracks)), 0
+    mass_before = mass_now = 0.0
+    for index, track in enumerate(tracks):
+        mass_before += track["mass"] * (track["missed_frames"] == 0)
+        if near[index, 0] >= 0 and track["missed_frames"] == 0:
+            nucleus = seen[near[index, 0]]
+            steps[count], gains[count] = distance(track, nucleus), nucleus["mass"] / track["mass"]
+            count += 1
+    if not count:
         return 0.0, 1.0
-    rows = near[live, 0]
-    steps = np.hypot(seen["x"][rows] - tracks["x"][live], seen["y"][rows] - tracks["y"][live])
-    each = middle(seen["mass"][rows] / tracks["mass"][live])
-    overall = seen["mass"].sum() / tracks["mass"][tracks["missed_frames"] == 0].sum()
+    for nucleus in seen:
+        mass_now += nucleus["mass"]
+    each, overall = _middle(gains[:count]), mass_now / mass_before
     # Divisions in step fool the first estimate, and arrivals the second: believe the milder.
-    return middle(steps), sorted((each, float(overall), 1.0))[1]
+    return _middle(steps[:count]), min(max(1.0, min(each, overall)), max(each, overall))
 
 
-def middle(values: np.ndarray) -> float:
-    """The upper median, in a fifth of the time that `np.median` takes."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
+@kernel
+def _middle(values: np.ndarray) -> float:
+    return values[np.argsort(values, kind="mergesort")[len(values) // 2]]

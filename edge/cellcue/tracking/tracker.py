@@ -1,7 +1,7 @@
 """The tracks of one position, advanced a frame at a time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -66,70 +66,57 @@ class Tracker:
     def advance(
         self,
         nuclei: Nuclei,
-        probabilities: np.ndarray,
         classes: tuple[str, ...],
         roles: ClassRoles,
         time_s: float,
         shift_px: tuple[float, float] | None = None,
     ) -> Step:
-        """Follow the tracks into the frame in which `nuclei` have these class probabilities.
+        """Follow the tracks into a frame. Its cells have no classes until the step is concluded.
 
         `shift_px` is roughly how far the field has moved, where that is known.
         """
         self._adopt(nuclei.diameter_px, classes)
-        tracks, seen, scale_px = self._tracks, observe(nuclei, time_s), nuclei.diameter_px
-        known_x, known_y = (0.0, 0.0) if shift_px is None else np.divide(shift_px, scale_px)
-        _move(tracks, known_x, known_y)
-        rest_x, rest_y = field_shift(tracks, seen)
-        _move(tracks, rest_x, rest_y)
-        near_rows = nearest(tracks, seen)
-        usual_step, gain = step_and_gain(tracks, seen, near_rows)
-        _brighten(tracks, gain)
-
-        hypotheses = propose(tracks, seen, near_rows, nearest(seen, tracks), usual_step)
-        decide(hypotheses, len(tracks), len(seen))
-        rows, sources, used = carry_over(tracks, seen, hypotheses)
-        phases = filter_phases(
-            self._phases,
-            tracks["seen_s"].copy(),
-            sources,
-            given_lineage(probabilities, rows, roles.before_anaphase),
-            float(time_s),
-        )
-        matching = Matching(
-            nuclei, tracks, self._phases, roles, hypotheses, rows, sources, used, gain
-        )
-        moved_px = float(scale_px * (known_x + rest_x)), float(scale_px * (known_y + rest_y))
-        return self._settle(matching, phases, moved_px)
+        seen, scale_px = observe(nuclei, time_s), nuclei.diameter_px
+        known_x, known_y = (shift / scale_px for shift in shift_px or (0.0, 0.0))
+        before, near_rows, x, y, usual_step, gain = _align(self._tracks, seen, known_x, known_y)
+        hypotheses = propose(before, seen, near_rows, nearest(seen, before), usual_step)
+        decide(hypotheses, len(before), len(seen))
+        linked = carry_over(before, seen, hypotheses)
+        found = Matching(nuclei, before, self._phases, roles, hypotheses, *linked, gain)
+        return self._step(found, (x * scale_px, y * scale_px))
 
     def divide(self, step: Step, divisions: Iterable[Event]) -> Step:
-        """Amend the latest step, so that the events' `daughters` descend from their `track`."""
-        found, amended = step.matching, False
-        for event in divisions:
-            if found and event.daughters:
-                parts = found.before, found.rows, found.sources, found.used
-                record_division(*parts, event.track, event.daughters)
-                amended = True
-        if not (found and amended):
+        """Amend `step`, so that the events' `daughters` descend from their `track`."""
+        found, families = step.matching, [(e.track, e.daughters) for e in divisions if e.daughters]
+        if not (found and families):
             return step
-        phases = step.cells.probabilities
-        born = found.sources != step.sources[: len(phases)]
-        phases[born] = given_lineage(phases, found.rows, found.roles.before_anaphase)[born]
-        return self._settle(found, phases, step.shift_px)
+        for family in families:
+            record_division(found.before, found.rows, found.sources, found.used, *family)
+        return self._step(found, step.shift_px)
+
+    def conclude(self, step: Step, probabilities: np.ndarray, time_s: float) -> Step:
+        """Filter the nuclei's class `probabilities` along the tracks, and remember the step."""
+        found = step.matching
+        assert found
+        informed = given_lineage(probabilities, found.rows, found.roles.before_anaphase)
+        believed_s, unseen = found.before["seen_s"].copy(), step.sources[len(found.rows) :]
+        phases = filter_phases(self._phases, believed_s, found.sources, informed, float(time_s))
+        self._tracks = _with_unseen(found.rows, found.before, unseen)
+        self._phases = np.concatenate([phases, self._phases[unseen]])
+        return replace(step, cells=replace(step.cells, probabilities=phases))
 
     def forget(self) -> None:
         """End every track. Later ones still get new ids."""
         self._tracks, self._phases = self._tracks[:0], self._phases[:0]
 
-    def _settle(self, found: Matching, phases: np.ndarray, shift_px: tuple[float, float]) -> Step:
-        self._tracks, unseen, self._last_id = _with_unseen(
-            found.rows, found.before, found.used, self._last_id
+    def _step(self, found: Matching, shift_px: tuple[float, float]) -> Step:
+        track, parent, sources, self._last_id = _number(
+            found.rows, found.before, found.sources, found.used, self._last_id
         )
-        self._phases = np.concatenate([phases, found.phases_before[unseen]])
-        nuclei, ids = found.nuclei, (found.rows["id"].copy(), found.rows["parent"].copy())
+        nuclei = found.nuclei
         measured = nuclei.x_px, nuclei.y_px, nuclei.area_px, nuclei.intensity
-        cells = Cells(self._classes, *ids, *measured, phases, nuclei.on_edge)
-        sources = np.concatenate([found.sources, unseen])
+        unclassified = np.empty((len(nuclei), 0), np.float32)
+        cells = Cells(self._classes, track, parent, *measured, unclassified, nuclei.on_edge)
         return Step(cells, sources, nuclei.diameter_px, shift_px, found)
 
     def _adopt(self, diameter_px: float, classes: tuple[str, ...]) -> None:
@@ -143,36 +130,59 @@ class Tracker:
 
 
 @kernel
-def _move(tracks: np.ndarray, x: float, y: float) -> None:
-    for track in tracks:
-        track["x"] += x
-        track["y"] += y
+def _align(
+    tracks: np.ndarray, seen: np.ndarray, known_x: float, known_y: float
+) -> tuple[np.ndarray, np.ndarray, float, float, float, float]:
+    """A copy of `tracks`, moved and brightened as the whole field was.
 
-
-@kernel
-def _brighten(tracks: np.ndarray, gain: float) -> None:
-    for track in tracks:
+    Also returns the nuclei near each, the whole shift, the usual step, and the gain.
+    """
+    before = np.empty(len(tracks), TRACK)
+    for index in range(len(tracks)):
+        before[index] = tracks[index]
+        before[index]["x"] += known_x
+        before[index]["y"] += known_y
+    rest_x, rest_y = field_shift(before, seen)
+    for track in before:
+        track["x"] += rest_x
+        track["y"] += rest_y
+    near_rows = nearest(before, seen)
+    usual_step, gain = step_and_gain(before, seen, near_rows)
+    for track in before:
         track["mass"] *= gain
         track["resting_mass"] *= gain
+    return before, near_rows, known_x + rest_x, known_y + rest_y, usual_step, gain
 
 
 @kernel
-def _with_unseen(
-    rows: np.ndarray, before: np.ndarray, used: np.ndarray, last_id: int
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Number the new `rows`. Return them with the tracks that still wait, and where those were."""
-    tracks, unseen = np.empty(len(rows) + len(before), TRACK), np.empty(len(before), np.int64)
-    for row in range(len(rows)):
-        if rows[row]["id"] == 0:
+def _number(
+    rows: np.ndarray, before: np.ndarray, sources: np.ndarray, used: np.ndarray, last_id: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
+    """Give the new `rows` ids. Return all ids and parents, a step's sources, and the last id."""
+    ids, parents = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    entries, count = np.empty(len(rows) + len(before), np.int64), len(rows)
+    for row, track in enumerate(rows):
+        if track["id"] == 0:
             last_id += 1
-            rows[row]["id"] = last_id
-        tracks[row] = rows[row]
-    count = 0
+            track["id"] = last_id
+        ids[row], parents[row], entries[row] = track["id"], track["parent"], sources[row]
     for index in range(len(before)):
-        # A blank frame is the lamp's or the shutter's fault, so no track ages in it.
-        missed_frames = before[index]["missed_frames"] + (len(rows) > 0)
-        if not used[index] and missed_frames <= _MOST_MISSED_FRAMES:
-            tracks[len(rows) + count], unseen[count] = before[index], index
-            tracks[len(rows) + count]["missed_frames"] = missed_frames
+        if (
+            not used[index]
+            and before[index]["missed_frames"] + (len(rows) > 0) <= _MOST_MISSED_FRAMES
+        ):
+            entries[count] = index
             count += 1
-    return tracks[: len(rows) + count].copy(), unseen[:count], last_id
+    return ids, parents, entries[:count], last_id
+
+
+@kernel
+def _with_unseen(rows: np.ndarray, before: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    tracks = np.empty(len(rows) + len(unseen), TRACK)
+    for row in range(len(rows)):
+        tracks[row] = rows[row]
+    for row, index in enumerate(unseen, len(rows)):
+        tracks[row] = before[index]
+        # A blank frame is the lamp's or the shutter's fault, so no track ages in it.
+        tracks[row]["missed_frames"] += len(rows) > 0
+    return tracks

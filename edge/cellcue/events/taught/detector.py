@@ -47,6 +47,8 @@ class _Episode:
 class TaughtDetector:
     """With `own_scale`, it keeps to the taught diameter, whatever that of the nuclei is."""
 
+    needs_classes = False
+
     def __init__(self, part: Part[DetectorEntry], own_scale: bool) -> None:
         assert part.entry.view
         self._part, self._view, self._own_scale = part, part.entry.view, own_scale
