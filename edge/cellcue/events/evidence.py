@@ -16,6 +16,8 @@ _LATE = (-0.8, 0.2)
 # A plate of single chromosomes is often cut and joined again between fast frames.
 _SPLIT, _WAS_TWO, _STRANGER = (0.0, 1.2), (0.0, -3.0), (-1.4, -2.2)
 _ON_EDGE, _FAINT, _YOUNG = (-0.6, -2.1), (-2.5, 0.0), (-5.0, -5.0)
+# Sisters share the chromatin; the pieces of a dying nucleus do not.
+_IMBALANCE, _FAIR_IMBALANCE = (-3.0, -3.0), np.log(2.5)
 # The classifier only tips the balance, and not at fast rates, where it would misread embryos.
 _MITOTIC, _DYING = (0.0, 1.7), (0.0, -1.3)
 # Between slow frames a plate can turn over, so sisters must be plainly apart.
@@ -44,6 +46,7 @@ def weigh_evidence(
         odds += weight(_ON_EDGE) * family["on_edge"] + weight(_FAINT) * family["is_faint"]
         odds += weight(_YOUNG) * family["is_young"]
         odds += weight(_MITOTIC) * family["mitotic"] + weight(_DYING) * family["dying"]
+        odds += weight(_IMBALANCE) * min(max(family["imbalance"] - _FAIR_IMBALANCE, 0.0), 1.0)
         apart = np.hypot(answer[net.AXIS_COS], answer[net.AXIS_SIN])
         odds += weight(_A_DIAMETER_CLOSER) * max(_PLAINLY_APART - apart, 0.0)
         if family["first"] == family["second"]:

@@ -18,6 +18,7 @@ FAMILY = np.dtype(
         ("has_divided", bool),  # They are newborn, or their mother is.
         ("is_young", bool),  # The mother was born some frames ago, if that was no mistake.
         ("split", float),  # The tracker's belief that one nucleus came apart into them.
+        ("imbalance", float),  # The log ratio of the heavier one's light to the other's.
         ("strangers", int),  # How many of them continue another, older track.
         ("thickening", float),  # Of one object, in units of its own jitter.
         ("was_plate", bool),  # The mother had been flat for some frames.
@@ -112,6 +113,7 @@ def _find_families(
         for label, belief in enumerate(phases[family["mother"]]):
             family["mitotic"] += belief * mitotic[label]
             family["dying"] += belief * dying[label]
+        family["imbalance"] = abs(np.log(a["mass"] / b["mass"]))
         family["was_two"] = mother["absorbed_id"] != 0
         marked_a, marked_b = just_divided(a), just_divided(b)
         both = (marked_a or marked_b) and (marked_a or is_new(a)) and (marked_b or is_new(b))

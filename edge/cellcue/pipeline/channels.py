@@ -1,6 +1,5 @@
 """The channels of the frames: their names, their measurements, and the rules that need them."""
 
-
 import numpy as np
 
 from cellcue.core.frame import Frame
