@@ -2,6 +2,7 @@
 
 import csv
 import statistics
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -56,7 +57,9 @@ def _dense_frames() -> Iterator[Figure]:
 
 def _milliseconds(planes: np.ndarray, nuclei: object) -> float:
     with thread_limit(1):
-        return 1000 * median_seconds(lambda: measure_channels(planes, None, nuclei), repeats=9)
+        return 1000 * median_seconds(
+            lambda: measure_channels(planes, None, nuclei), 9, time.thread_time
+        )
 
 
 def _geminin() -> Iterator[Figure]:
