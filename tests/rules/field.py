@@ -29,6 +29,8 @@ def cell(track, x_px=None, letter="i", value=np.nan, parent=0, on_edge=False):
 
 
 class Field:
+    host = None  # The track whose past a new one shares, as when two merged nuclei come apart.
+
     def __init__(self, *rules, position="A1", run=None, stage_um=None):
         self.rules, self.position, self.stage_um = rules, position, stage_um
         self.history = PositionHistory(RunHistory() if run is None else run)
@@ -44,7 +46,8 @@ class Field:
         seen = Cells(
             CLASSES, track, parent, x_px, 50 * ones, ones, ones, chances, on_edge, measured
         )
-        sources = [self._tracks.index(t) if t in self._tracks else -1 for t in track]
+        pasts = [t if t in self._tracks else self.host for t in track]
+        sources = [self._tracks.index(t) if t in self._tracks else -1 for t in pasts]
         self._tracks = track.tolist()
         step = SimpleNamespace(
             cells=seen, sources=np.array(sources, int), diameter_px=DIAMETER_PX, shift_px=shift_px

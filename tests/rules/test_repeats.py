@@ -93,3 +93,19 @@ def test_only_the_oldest_places_make_room():
         places.add((x, 0), 0.5, 0.0)
     known = [places.find((x, 0), 0.5, Window(0, 0)) != NOT_FOUND for x in range(9)]
     assert known == [False] * 3 + [True] * 6
+
+
+@pytest.mark.parametrize(
+    ("condition", "expected"),
+    [({"enter": "metaphase"}, [2]), ({"measure": "mean_gfp", "falls_by": 2}, [])],
+)
+def test_a_nucleus_that_comes_out_of_a_merger_is_still_itself(condition, expected):
+    field, host, guest = (
+        Field(Rule(name="r", **condition)),
+        cell(1, value=900),
+        cell(2, None, "m", 50),
+    )
+    fired = [t for k in range(4) for t in field.see(900.0 * k, cells=[host, guest][: 2 - k // 3])]
+    field.host = 1
+    fired += field.see(3600.0, cells=[host, guest])
+    assert [trigger.track for trigger in fired] == expected

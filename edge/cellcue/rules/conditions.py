@@ -1,5 +1,7 @@
 """The watchers of events and classes, and the choice of a rule's watcher."""
 
+from collections import OrderedDict
+
 import numpy as np
 
 from cellcue.bundle import Bundle
@@ -20,6 +22,7 @@ from cellcue.rules.watching import (
 from cellcue.tracking.tracker import Step
 
 _COUNT_RELEASE_SHARE = 0.8
+_REMEMBERED_TRACKS = 1024
 
 
 def new_watcher(rule: Rule) -> Watcher:
@@ -73,11 +76,26 @@ class _Sightings:
         ]
 
 
+class _Once:
+    """Lets each track through once, also if it was merged with another for a while."""
+
+    def __init__(self) -> None:
+        self._tracks: OrderedDict[int, None] = OrderedDict()
+
+    def __call__(self, candidates: list[Candidate]) -> list[Candidate]:
+        new = [candidate for candidate in candidates if candidate.track not in self._tracks]
+        self._tracks.update((candidate.track, None) for candidate in new)
+        while len(self._tracks) > _REMEMBERED_TRACKS:
+            self._tracks.popitem(last=False)
+        return new
+
+
 class _Entries:
     """Tracks that enter a class, perhaps straight after another. Once a track."""
 
     def __init__(self) -> None:
         self._memory = TrackMemory(False, False)
+        self._once = _Once()
 
     def candidates(
         self, rule: Rule, step: Step, events: list[Event], time_s: float
@@ -94,7 +112,8 @@ class _Entries:
             ready[before >= MAJORITY] = True
             ready[cells.on_edge] = False
         offered[due] = True
-        return cell_candidates(cells, due, inside, "transition" if condition.after else "entered")
+        evidence = "transition" if condition.after else "entered"
+        return self._once(cell_candidates(cells, due, inside, evidence))
 
 
 class _Stays:
@@ -102,6 +121,7 @@ class _Stays:
 
     def __init__(self) -> None:
         self._memory = TrackMemory(False, np.nan)
+        self._once = _Once()
 
     def candidates(
         self, rule: Rule, step: Step, events: list[Event], time_s: float
@@ -118,7 +138,7 @@ class _Stays:
         due = (inside >= rule.min_confidence) & (offered == 0) & ~cells.on_edge
         due &= time_s - since_s >= condition.for_s
         offered[due] = True
-        return cell_candidates(cells, due, inside, "stayed")
+        return self._once(cell_candidates(cells, due, inside, "stayed"))
 
 
 class _Counts:

@@ -73,10 +73,22 @@ class Crossings:
         cells, goes_on = step.cells, np.zeros(len(before) + 1, bool)
         goes_on[np.minimum(step.sources, len(before))] = True
         self._ended.append(before[~goes_on[:-1]])
+        self._part_from_hosts(rows, cells.track)
         if len(daughters := np.flatnonzero(cells.parent != rows[:, _PARENT])):
             mothers = np.concatenate([before, *self._ended])
             _take_over(rows, daughters, cells.parent.astype(float), mothers, as_offered)
         rows[:, _TRACK], rows[:, _PARENT] = cells.track, cells.parent
+
+    def _part_from_hosts(self, rows: np.ndarray, tracks: np.ndarray) -> None:
+        """A nucleus that comes away from another takes back its own past, or starts without one."""
+        for row in np.flatnonzero((rows[:, _TRACK] != tracks) & (rows[:, _TRACK] != 0)):
+            ended = np.concatenate(self._ended)
+            if len(own := ended[ended[:, _TRACK] == tracks[row]]):
+                rows[row] = own[-1]
+            else:
+                was_offered = rows[row, _OFFERED]
+                rows[row] = _BLANK
+                rows[row, _OFFERED] = was_offered
 
     def _open_span(self, span: int) -> None:
         """Empty the spans that have become too old."""
