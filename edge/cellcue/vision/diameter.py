@@ -19,7 +19,7 @@ _THIN_ASPECT, _MOST_LENGTH_OF_AREA = 2.1, 1.1
 
 _BELIEVABLE, _LIKELY, _CERTAIN = 0.68, 0.8, 0.86  # Of `Nuclei.right_size`.
 _LEAST_INTENSITY_OF_MOTTLE, _UNCLEAR_SHARE = 2.5, 0.3
-_FEW, _CROWD = 3, 12
+_FEW, _CROWD, _MOST_CHROMOSOMES_ACROSS = 3, 12, 7
 _BELIEF_POWER, _MISFIT_WIDTH = 8, 0.5
 # A nucleus of more pixels than this has an edge, where haze has none. A smaller one may be a blur.
 _LEAST_RESOLVED_PX, _LEAST_STEEPNESS = 30.0, 1.2
@@ -61,18 +61,21 @@ def estimate_diameter(segmenter: Segmenter, plane: np.ndarray) -> float | None:
 
 
 def _best_scale_px(segmenter: Segmenter, plane: np.ndarray, light: "_Light") -> float | None:
-    best_px, best_evidence, has_crowd = None, 0.0, False
+    best_px, best_evidence, colony_px = None, 0.0, math.inf
     tried_px = _FIRST_TRIED_PX
     while tried_px <= min(MAX_DIAMETER_PX, *plane.shape):
         window, share = light.brightest_window(plane, tried_px, _TRIAL_SIDE_PX)
         nuclei = segmenter.find_nuclei(window, tried_px)
         clear = _are_clear(nuclei)
         # From afar, a whole colony or embryo can pass for one nucleus.
-        if clear.sum() >= (_FEW if has_crowd else 1):
+        if clear.sum() >= (_FEW if tried_px > colony_px else 1):
             evidence = float(_evidence(nuclei) @ np.where(clear, 1, _UNCLEAR_SHARE)) / share
             if evidence > best_evidence:
                 best_px, best_evidence = tried_px, evidence
-        has_crowd = has_crowd or np.count_nonzero(nuclei.right_size > _LIKELY) >= _CROWD
+        if np.count_nonzero(nuclei.right_size > _LIKELY) >= _CROWD:
+            colony_px = min(colony_px, tried_px)
+        elif clear.sum() >= _CROWD:  # These could also be the chromosomes of a few cells.
+            colony_px = min(colony_px, _MOST_CHROMOSOMES_ACROSS * tried_px)
         tried_px *= _TRIED_RATIO
     return best_px
 

@@ -29,16 +29,18 @@ class _Limits(NamedTuple):
     """Lengths and areas are in working pixels."""
 
     same_centre_px: float = 3.5
-    # A basin with a cooler summit joins a neighbour from further off, and alone it needs more area.
-    sure_heat: float = 0.45
-    adopted_px: float = 7.0
+    # A basin with a cooler summit joins a neighbour from further off.
+    sure_heat: float = 0.6
+    adopted_px: float = 8.5
     # Nor is a summit its own nucleus if the pass to its neighbour is nearly as hot.
     pass_share: float = 0.6
-    valley_share: float = 0.75
+    # But a valley in the light keeps two summits apart, as it does close sisters.
+    valley_share: float = 0.85
+    # An object with a cooler summit than this needs more area, and a firm cover.
     least_heat: float = 0.45
     least_area_px: float = 4.0
     least_cool_area_px: float = 8.0
-    least_cool_cover: float = 170.0
+    least_cool_cover: float = 200.0
 
 
 LIMITS = _Limits()
