@@ -17,7 +17,7 @@ _LATE = (-0.8, 0.2)
 _SPLIT, _WAS_TWO, _STRANGER = (0.0, 1.2), (0.0, -3.0), (-1.4, -2.2)
 _ON_EDGE, _FAINT, _YOUNG = (-0.6, -2.1), (-2.5, 0.0), (-5.0, -5.0)
 # Sisters share the chromatin; the pieces of a dying nucleus do not.
-_IMBALANCE, _FAIR_IMBALANCE = (-3.0, -3.0), np.log(2.5)
+_IMBALANCE, _FAIR_IMBALANCE = (-4.0, -4.0), np.log(3)
 # The classifier only tips the balance, and not at fast rates, where it would misread embryos.
 _MITOTIC, _DYING = (0.0, 1.7), (0.0, -1.3)
 # Between slow frames a plate can turn over, so sisters must be plainly apart.
@@ -46,7 +46,8 @@ def weigh_evidence(
         odds += weight(_ON_EDGE) * family["on_edge"] + weight(_FAINT) * family["is_faint"]
         odds += weight(_YOUNG) * family["is_young"]
         odds += weight(_MITOTIC) * family["mitotic"] + weight(_DYING) * family["dying"]
-        odds += weight(_IMBALANCE) * min(max(family["imbalance"] - _FAIR_IMBALANCE, 0.0), 1.0)
+        unfair = min(max(family["imbalance"] - _FAIR_IMBALANCE, 0.0), 1.0)
+        odds += weight(_IMBALANCE) * unfair * family["split"]
         apart = np.hypot(answer[net.AXIS_COS], answer[net.AXIS_SIN])
         odds += weight(_A_DIAMETER_CLOSER) * max(_PLAINLY_APART - apart, 0.0)
         if family["first"] == family["second"]:
