@@ -16,6 +16,7 @@ _LATE = (-0.8, 0.2)
 # A plate of single chromosomes is often cut and joined again between fast frames.
 _SPLIT, _WAS_TWO, _STRANGER = (0.0, 1.2), (0.0, -3.0), (-1.4, -2.2)
 _ON_EDGE, _FAINT, _YOUNG = (-0.6, -2.1), (-2.5, 0.0), (-5.0, -5.0)
+_SPECKS = (-4.0, -4.0)
 # Sisters share the chromatin; the pieces of a dying nucleus do not.
 _IMBALANCE, _FAIR_IMBALANCE = (-4.0, -4.0), np.log(3)
 # The classifier only tips the balance, and not at fast rates, where it would misread embryos.
@@ -48,6 +49,7 @@ def weigh_evidence(
         odds += weight(_MITOTIC) * family["mitotic"] + weight(_DYING) * family["dying"]
         unfair = min(max(family["imbalance"] - _FAIR_IMBALANCE, 0.0), 1.0)
         odds += weight(_IMBALANCE) * unfair * family["split"]
+        odds += weight(_SPECKS) * family["are_specks"]
         apart = np.hypot(answer[net.AXIS_COS], answer[net.AXIS_SIN])
         odds += weight(_A_DIAMETER_CLOSER) * max(_PLAINLY_APART - apart, 0.0)
         if family["first"] == family["second"]:

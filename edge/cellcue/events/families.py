@@ -26,12 +26,13 @@ FAMILY = np.dtype(
         ("was_two", bool),  # The mother was two nuclei before.
         ("on_edge", bool),
         ("is_faint", bool),  # Against the nuclei that hold most of the field's light.
+        ("are_specks", bool),  # Too short for a set of chromosomes, as beads and debris are.
         ("mother", int),
     ],
     align=True,
 )
 
-_SISTER_REACH, _FAINT_SHARE = 0.75, 0.15
+_SISTER_REACH, _FAINT_SHARE, _SPECK_DIAMETERS = 0.75, 0.15, 0.38
 _PLATE_ASPECT, _PLATE_FRAMES, _PLATE_MASS_CHANGE, _LEAST_JITTER = 1.3, 2, 0.3, 0.02
 _MOTHER_STEP, _MOTHER_MASS = 0.5, 0.4
 
@@ -41,6 +42,12 @@ def families_of(answers: np.ndarray, found: Matching) -> np.ndarray:
     tracks = found.before, found.rows, found.sources, found.hypotheses
     classes = found.phases_before, found.roles.mitotic, found.roles.dying
     return _find_families(answers, *tracks, *classes)
+
+
+@kernel
+def _length(nucleus: np.void) -> float:
+    short = least_variance(nucleus["var_x"], nucleus["cov_xy"], nucleus["var_y"])
+    return 4 * np.sqrt(nucleus["var_x"] + nucleus["var_y"] - short)
 
 
 @kernel
@@ -114,6 +121,7 @@ def _find_families(
             family["mitotic"] += belief * mitotic[label]
             family["dying"] += belief * dying[label]
         family["imbalance"] = abs(np.log(a["mass"] / b["mass"]))
+        family["are_specks"] = max(_length(a), _length(b)) < _SPECK_DIAMETERS
         family["was_two"] = mother["absorbed_id"] != 0
         marked_a, marked_b = just_divided(a), just_divided(b)
         both = (marked_a or marked_b) and (marked_a or is_new(a)) and (marked_b or is_new(b))

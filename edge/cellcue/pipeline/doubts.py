@@ -1,6 +1,7 @@
 """Reasons to hold back the events of a frame that is itself sound."""
 
 from cellcue.core.results import Event
+from cellcue.events.taught.detector import EVIDENCE
 from cellcue.vision.quality.judge import Verdict
 
 UNTIMED = "untimed"
@@ -15,4 +16,11 @@ def hold_doubtful(events: list[Event], verdict: Verdict, lacks_nuclei: bool) -> 
     """`events`, each with the reason why it must not fire, if there is one."""
     if not (lacks_nuclei or verdict.overdue or verdict.new_look):
         return events
-    return [event._replace(held_back=NOT_NUCLEI if lacks_nuclei else UNTIMED) for event in events]
+    untimed = UNTIMED if verdict.overdue or verdict.new_look else None
+    # A taught detector knows the light that it was taught in.
+    return [
+        event._replace(
+            held_back=NOT_NUCLEI if lacks_nuclei and event.evidence != EVIDENCE else untimed
+        )
+        for event in events
+    ]
