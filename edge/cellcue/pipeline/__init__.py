@@ -24,6 +24,7 @@ from cellcue.tracking.tracker import Step
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.quality import judge
 from cellcue.vision.quality.registration import Pair
+from cellcue.vision.vignettes import cut_vignettes
 
 # With fewer, waking another thread takes longer than the work.
 _NUCLEI_WORTH_A_THREAD = 50
@@ -129,6 +130,8 @@ class Pipeline:
             scratch.process(frame)
             if self.bundle.needs_nuclei:  # A cascade may have settled every cell of the frame.
                 self.bundle.classify_at(frame.planes, [0.0], [0.0], self.bundle.diameter_px)
+            else:  # The journal cuts them for any trigger.
+                cut_vignettes(frame.planes, np.zeros(1), np.zeros(1), self.bundle.crop_px)
         judge.warm_up()
         places.warm_up()
         if any(isinstance(rule.condition, Measure) for rule in self.rules):
