@@ -53,7 +53,7 @@ def repeats_its_grain(plane: np.ndarray) -> bool:
     echoes = maps.within_after
     _take_peak(echoes)  # At no shift.
     echo, _, rival = (_take_peak(echoes) for _ in range(3))  # Each peak has a mirror image.
-    chance = _GRAIN_SIGMAS / np.sqrt(max(np.count_nonzero(grain), 1))
+    chance = _GRAIN_SIGMAS / np.sqrt(max(int(np.count_nonzero(grain)), 1))
     # A regular pattern, as of compressed blocks, repeats at many shifts.
     return echo > max(_GRAIN_ECHO, chance, _GRAIN_LEAD * rival)
 

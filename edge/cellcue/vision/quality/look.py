@@ -254,4 +254,6 @@ def _count_things(detail: np.ndarray) -> float:
         square = detail[index] ** 2
         squares, fourths = squares + square, fourths + square * square
         roughness += (onward[index] - detail[index]) ** 2
-    return max(squares * roughness / (_AREA_OF_A_THING * fourths), 1.0) if fourths > 0 else 1.0
+    if not fourths > 0:
+        return 1.0
+    return max(float(squares * roughness / (_AREA_OF_A_THING * fourths)), 1.0)

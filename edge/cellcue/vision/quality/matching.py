@@ -11,11 +11,11 @@ from cellcue.compute.jit import kernel
 @kernel
 def likeness(before: np.ndarray, after: np.ndarray) -> float:
     """The correlation of two int8 sketches of one shape. It is 0 if either is empty."""
-    both = first = second = 0
+    both = first = second = np.int64(0)
     for y in range(len(before)):
         one, other = before[y], after[y]
         for x in range(len(one)):
-            a, b = np.int32(one[x]), np.int32(other[x])
+            a, b = np.int64(one[x]), np.int64(other[x])
             both, first, second = both + a * b, first + a * a, second + b * b
     return both / np.sqrt(max(float(first) * second, 1.0))
 

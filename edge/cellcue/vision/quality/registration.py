@@ -15,6 +15,7 @@ _LEAST_OVERLAP = 0.15  # Of a sketch's energy.
 _LEAST_GAIN = 0.15  # In correlation, over no shift at all.
 _COPY_CORRELATION = 0.85
 _GUIDED_CORRELATION = 0.75
+_LENGTH_PENALTY = 0.2  # For a shift by a whole side.
 _STAGE_BONUS = 0.25
 _BACKLASH_UM = 5.0
 _BACKLASH_PX = 12.0
@@ -69,6 +70,9 @@ def register(past: Look, now: Look, correlations: Correlations, move: StageMove 
     # A small overlap can match by chance: one nucleus looks much like another.
     scores = correlation * np.sqrt(np.sqrt(np.abs(overlap)))
     expected = _expected(move, middle, binning)
+    # In a regular pattern many shifts match, and the shortest is the likeliest.
+    down, along = (np.abs(np.linspace(-1, 1, side, dtype=np.float32)) for side in scores.shape)
+    scores -= np.where(expected, 0, np.float32(_LENGTH_PENALTY) * np.add.outer(down, along))
     scores = np.where(overlap < _LEAST_OVERLAP, -1, scores + np.float32(_STAGE_BONUS) * expected)
     at = row, column = np.unravel_index(scores.argmax(), scores.shape)
     x = column - middle[1] + _vertex(correlation[row, max(column - 1, 0) : column + 2])
