@@ -97,7 +97,7 @@ def measure() -> Iterator[Figure]:
     faster = "  times faster than the paper's method"
     yield Figure("the paper's method, one core", ms["paper"], "ms")
     yield Figure("shipped bundle, two cores", ms["shipped"], "ms")
-    yield Figure(faster, ms["paper"] / ms["shipped"], "x", at_least=100)
+    yield Figure(faster, ms["paper"] / ms["shipped"], "x", at_least=300)
     p99_ms = np.percentile(times["shipped"], 99)
     yield Figure("  p99 over the median", p99_ms / ms["shipped"], "x", at_most=1.5)
     yield Figure("shipped bundle, one core", ms["one core"], "ms")

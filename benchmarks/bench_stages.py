@@ -1,7 +1,6 @@
-"""Where a dense frame's time goes on one thread, and how much of it more cores cannot share."""
+"""Where a dense frame's time goes on one thread, and how much arithmetic its networks do."""
 
 import contextlib
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,73 +10,83 @@ import numpy as np
 
 from benchmarks.figures import Figure
 from benchmarks.movies import dense_frames
-from cellcue import parallel
-from cellcue.bundle import Bundle, load_bundle
+from benchmarks.multiply_adds import multiply_adds
+from cellcue.bundle import load_bundle
+from cellcue.bundle.classifier import Classifier
+from cellcue.compute.graph import Graph
+from cellcue.events.anaphase import AnaphaseDetector
 from cellcue.pipeline import Pipeline
-from cellcue.rules.firing import PositionRules
+from cellcue.pipeline.channels import Channels
 from cellcue.tracking.tracker import Tracker
-from cellcue.vision import segment
+from cellcue.vision.quality.judge import FrameJudge
+from cellcue.vision.scale import AutoDiameter
 
 STAGES = {
-    "smoothing": (segment, "smooth_plane"),
-    "background": (segment, "estimate_background"),
-    "foreground": (segment, "find_foreground"),
-    "splitting and measuring": (segment, "measure_clumps"),
-    "vignettes, features and classifier": (Bundle, "classify_at"),
-    "tracking and events": (Tracker, "advance"),
-    "rules": (PositionRules, "fire"),
+    "judging the frame": (FrameJudge, "judge"),
+    "segmenting": (AutoDiameter, "find_nuclei"),
+    "classifying": (Classifier, "classify_nuclei"),
+    "measuring the channel": (Channels, "measure"),
+    "tracking": (Tracker, "advance"),
+    "anaphase onset": (AnaphaseDetector, "detect"),
     "whole pipeline": (Pipeline, "process"),
 }
 
 
 def measure() -> Iterator[Figure]:
     yield from _stages()
-    pipelines = [Pipeline(load_bundle(None), threads=threads) for threads in (1, 2)]
-    times_s = []
-    for frame, is_dense in dense_frames(20):
-        marks_s = [time.perf_counter()]
-        for pipeline in pipelines:
+    yield from _arithmetic()
+    times_s: dict[int, list[float]] = {1: [], 2: []}
+    frames = list(dense_frames(1))
+    for threads in (1, 2) * 15:
+        pipeline = Pipeline(load_bundle(None), threads=threads)
+        for frame, is_dense in frames:
+            start_s = time.perf_counter()
             pipeline.process(frame)
-            marks_s.append(time.perf_counter())
-        times_s += [np.diff(marks_s)] * is_dense
-    one_s, two_s = np.median(times_s, axis=0)
+            times_s[threads] += [time.perf_counter() - start_s] * is_dense
+    one_s, two_s = map(np.median, times_s.values())
+    yield Figure("whole pipeline, two threads", 1000 * two_s, "ms")
     yield Figure("gain from a second thread, without the sockets", one_s / two_s, "x")
 
 
 def _stages() -> Iterator[Figure]:
     spent_ms: Counter[str] = Counter()
-    inside: set[str] = set()
 
     def timed(name: str, function: Callable) -> Callable:
         def call(*arguments: object, **options: object) -> object:
-            if name in inside:
-                return function(*arguments, **options)
-            inside.add(name)
             start_s = time.perf_counter()
             result = function(*arguments, **options)
             spent_ms[name] += 1000 * (time.perf_counter() - start_s)
-            inside.remove(name)
             return result
 
         return call
 
     pipeline, frames = Pipeline(load_bundle(None), threads=1), []
     pipeline.warm_up()
-    threaded = [
-        ("threaded", (module, "run_in_chunks"))
-        for module in list(sys.modules.values())
-        if vars(module).get("run_in_chunks") is parallel.run_in_chunks
-    ]
     with contextlib.ExitStack() as patches:
-        for name, (owner, member) in [*STAGES.items(), *threaded]:
-            patches.enter_context(
-                mock.patch.object(owner, member, timed(name, getattr(owner, member)))
-            )
+        for name, (owner, member) in STAGES.items():
+            stand_in = timed(name, getattr(owner, member))
+            patches.enter_context(mock.patch.object(owner, member, stand_in))
         for frame, is_dense in dense_frames(10):
             spent_ms.clear()
             pipeline.process(frame)
             frames += [dict(spent_ms)] * is_dense
     for name in STAGES:
         yield Figure(name, np.median([frame[name] for frame in frames]), "ms")
-    serial = np.median([1 - frame["threaded"] / frame["whole pipeline"] for frame in frames])
-    yield Figure("share outside the thread pool", 100 * serial, "%", at_most=15)
+
+
+def _arithmetic() -> Iterator[Figure]:
+    bundle, counts, run = load_bundle(None), Counter[str](), Graph.__call__
+    parts = {id(bundle.segmenter.graph): "segmenter", id(bundle.detectors[0].graph): "detector"}
+
+    def counted(graph: Graph, inputs: np.ndarray) -> np.ndarray:
+        work = multiply_adds(graph.model, inputs.shape) * is_dense
+        counts.update({parts.get(id(graph), "classifier"): work, "all networks": work})
+        return run(graph, inputs)
+
+    pipeline, dense_count = Pipeline(bundle, threads=1), 0
+    with mock.patch.object(Graph, "__call__", counted):
+        for frame, is_dense in dense_frames(1):
+            pipeline.process(frame)
+            dense_count += is_dense
+    for name in ("segmenter", "classifier", "detector", "all networks"):
+        yield Figure(f"multiply-adds a frame: {name}", counts[name] / dense_count / 1e6, "million")
