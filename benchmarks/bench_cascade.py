@@ -1,16 +1,15 @@
 """What the shipped classifier's cascade saves, and what it changes."""
 
-import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
-import onnx
 
 from benchmarks.bench_fates import real_movies
 from benchmarks.figures import Figure, data_folder, median_seconds
 from benchmarks.movies import DENSE
+from benchmarks.multiply_adds import multiply_adds
 from cellcue.bundle import load_bundle
 from cellcue.bundle.classifier import Classifier
 from cellcue.compute.pool import thread_limit
@@ -89,21 +88,6 @@ def dense_frame(classifier: Classifier, fields: list[Field]) -> Iterator[Figure]
     yield Figure("dense frame: share passed on to the classifier", doubtful.mean())
     yield Figure("dense frame: multiply-adds", millions * (first + doubtful.mean() * full), "M")
     yield Figure("  without the cascade", millions * full, "M")
-
-
-def multiply_adds(model: bytes) -> int:
-    """Of the convolutions and matrix products of an ONNX graph, for one row."""
-    parsed = onnx.load_from_string(model)
-    parsed.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
-    graph = onnx.shape_inference.infer_shapes(parsed).graph
-    shapes = {v.name: [d.dim_value for d in v.type.tensor_type.shape.dim] for v in graph.value_info}
-    sizes = {constant.name: math.prod(constant.dims) for constant in graph.initializer}
-    total = 0
-    for node in graph.node:
-        if node.op_type in ("Conv", "Gemm"):
-            rows, _, *sides = shapes[node.output[0]]
-            total += rows * math.prod(sides) * sizes[node.input[1]]
-    return total
 
 
 def held_out(name: str, settings: TrainingSettings) -> Iterator[Figure]:

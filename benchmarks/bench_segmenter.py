@@ -11,12 +11,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 import tifffile
 from skimage.segmentation import watershed
 
 from benchmarks.figures import Figure, data_folder, median_seconds
 from benchmarks.movies import DENSE, HELA_INTERVAL_S, planes_of
+from benchmarks.multiply_adds import multiply_adds
 from cellcue.bundle import load_bundle
 from cellcue.core.frame import Frame
 from cellcue.replay import replay
@@ -126,21 +126,6 @@ def other_movies(segmenter: Segmenter) -> Iterator[Figure]:
     yield Figure("dark noise, read noise and haze: nuclei", count, at_most=0)
 
 
-def multiply_adds(model: bytes, shape: tuple[int, ...]) -> int:
-    proto = onnx.load_from_string(model)
-    for dimension, side in zip(
-        proto.graph.input[0].type.tensor_type.shape.dim, (1, 1, *shape), strict=True
-    ):
-        dimension.dim_value = side
-    graph = onnx.shape_inference.infer_shapes(proto, data_prop=True).graph
-    weights = {item.name: math.prod(item.dims) for item in graph.initializer}
-    places = {
-        value.name: math.prod(side.dim_value for side in value.type.tensor_type.shape.dim[2:])
-        for value in (*graph.value_info, *graph.output)
-    }
-    return sum(weights[n.input[1]] * places[n.output[0]] for n in graph.node if n.op_type == "Conv")
-
-
 def speed(planes: list[np.ndarray]) -> Iterator[Figure]:
     segmenter, dense = load_bundle().segmenter, [planes[seq] for seq in DENSE]
 
@@ -154,7 +139,9 @@ def speed(planes: list[np.ndarray]) -> Iterator[Figure]:
     yield Figure("a dense frame, one core", time_ms(dense, 1), "ms", at_most=3.5)
     yield Figure("a dense frame, two cores", time_ms(dense, 2), "ms")
     yield Figure(
-        "a dense frame: multiply-adds", multiply_adds(segmenter.model, (352, 552)) / 1e6, "million"
+        "a dense frame: multiply-adds",
+        multiply_adds(segmenter.model, (1, 1, 352, 552)) / 1e6,
+        "million",
     )
     yield Figure(
         "256 x 256 px, one core", time_ms([p[200:456, 300:556].copy() for p in dense], 1), "ms"

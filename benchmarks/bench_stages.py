@@ -18,11 +18,11 @@ from cellcue.events.anaphase import AnaphaseDetector
 from cellcue.pipeline import Pipeline
 from cellcue.pipeline.channels import Channels
 from cellcue.tracking.tracker import Tracker
-from cellcue.vision.quality.judge import FrameJudge
+from cellcue.vision.quality.judge import Judge
 from cellcue.vision.scale import AutoDiameter
 
 STAGES = {
-    "judging the frame": (FrameJudge, "judge"),
+    "judging the frame": (Judge, "judge"),
     "segmenting": (AutoDiameter, "find_nuclei"),
     "classifying": (Classifier, "classify_nuclei"),
     "measuring the channel": (Channels, "measure"),

@@ -10,7 +10,9 @@ import onnx
 def multiply_adds(model: bytes, input_shape: tuple[int, ...] = (1,)) -> int:
     """Of an ONNX graph's convolutions and matrix products, given its input's first sides."""
     parsed = onnx.load_from_string(model)
-    for side, length in zip(parsed.graph.input[0].type.tensor_type.shape.dim, input_shape, strict=False):
+    for side, length in zip(
+        parsed.graph.input[0].type.tensor_type.shape.dim, input_shape, strict=False
+    ):
         side.dim_value = length
     graph = onnx.shape_inference.infer_shapes(parsed, data_prop=True).graph
     shapes = {

@@ -17,6 +17,7 @@ class Graph:
     """
 
     def __init__(self, model: bytes) -> None:
+        self.model = model
         options = onnxruntime.SessionOptions()
         # With one thread there is no pool to spin, or to pin to a core that is offline.
         options.intra_op_num_threads = options.inter_op_num_threads = 1
