@@ -31,6 +31,7 @@ LEAST_MARKS = 6
 _EVENT_NAME = re.compile(r"\w[\w .-]{0,59}(?<! )")
 _ADVISED_MARKS = 20
 _LEAST_RECALL, _POOR_SHARE = 0.3, 0.6
+_LEAST_OVER_CHANCE = 4
 _NARROW_SHARE = 0.2
 _TIMED_FRAMES = 12
 
@@ -104,11 +105,12 @@ def teach(
         teacher.try_round(labels, steps)
         progress("Finding the unmarked events", steps / sum(schedule.trial))
     held_out = assess(teacher, labels)
-    if held_out.recall < _LEAST_RECALL:
+    if held_out.recall < max(_LEAST_RECALL, _LEAST_OVER_CHANCE * held_out.chance_recall):
         raise CellcueError(
-            f"Only {held_out.recall:.0%} of the held-out marks were found again, so a bundle would "
-            "fire at random. Check that the marks are of this recording, in pixels, with x across "
-            "and y down; try another --diameter or --channel; or mark more."
+            f"{held_out.recall:.0%} of the held-out marks were found again, where chance finds "
+            f"{held_out.chance_recall:.0%}, so a bundle would fire at random. Check that the marks "
+            "are of this recording, in pixels, with x across and y down; try another --diameter "
+            "or --channel; or mark more."
         )
     progress("Training the detector", 0)
     total = sum(schedule.final)

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cellcue.events.taught.images import WORKING_DIAMETER_PX
 from cellcue.scoring.counts import Counts, share
 from cellcue_trainer.teaching.footage import one_an_event
 from cellcue_trainer.teaching.odds import Outcome
-from cellcue_trainer.teaching.pupil import Labels
+from cellcue_trainer.teaching.pupil import HIT_TICKS, Labels
 from cellcue_trainer.teaching.teacher import FOLD_COUNT, Teacher, first_hits
 
 
@@ -15,12 +16,14 @@ from cellcue_trainer.teaching.teacher import FOLD_COUNT, Teacher, first_hits
 class HeldOut:
     """`recall` is counted on hidden marks. `precision` is estimated: unmarked triggers may be real.
 
-    `least_precision` takes each of those for false. `event_count` estimates the events in the
-    footage. The arrays are places: marks `missed`, triggers `refused` by an answer, and triggers
-    that no label speaks of, best first.
+    `least_precision` takes each of those for false. `chance_recall` is what as many triggers
+    would find at random. `event_count` estimates the events in the footage. The arrays are
+    places: marks `missed`, triggers `refused` by an answer, and triggers that no label speaks
+    of, best first.
     """
 
     recall: float
+    chance_recall: float
     precision: float
     least_precision: float
     event_count: float
@@ -46,7 +49,11 @@ def assess(teacher: Teacher, labels: Labels) -> HeldOut:
     least = Counts(true_count, 0, told.sum() - true_count).precision
     pooled = np.concatenate(unmarked)
     pooled = one_an_event(pooled[np.argsort(-pooled[:, 3], kind="stable")])
+    footage = teacher.footage
+    searched = sum(footage.snapshots[tick].codes[0].size for tick in footage.searched)
+    reach = (2 * HIT_TICKS + 1) * np.pi * WORKING_DIAMETER_PX**2
     return HeldOut(
+        chance_recall=float(1 - np.exp(-told.sum() / FOLD_COUNT * reach / searched)),
         recall=1 - share(miss_count, len(labels.marks)),
         precision=float(np.fmax(share(np.concatenate(chances).sum(), told.sum()), least)),
         least_precision=float(least),

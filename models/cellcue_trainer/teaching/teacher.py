@@ -20,10 +20,9 @@ from cellcue_trainer.teaching.pupil import HIT_TICKS, Labels, Pupil
 FOLD_COUNT = 2
 _RATE = 0.2
 _ROUNDS_ON_TRUST = 2
-# The best threshold for a network that knows all events, as events are common in its batches.
-_USUAL_THRESHOLD = 1.0
-# A network is surer of the events that it has learnt from, so their scores count only in part.
-_OWN_THRESHOLD_SHARE = 0.4
+# The threshold follows the score of the last likely event, but only in part, as a network is
+# surer of the events that it has learnt from. Both were chosen on the movies `phase` and `psc`.
+_BASE_THRESHOLD, _OWN_THRESHOLD_SHARE = 1.1, 0.4
 _LEAST_THRESHOLD = 0.0
 
 
@@ -101,7 +100,7 @@ class Teacher:
         count = known_count + self.odds(labels).best_count(known_count)
         scores = pupil.candidates[:, 3]
         own = scores[count] if count < len(scores) else _LEAST_THRESHOLD
-        threshold = _USUAL_THRESHOLD + _OWN_THRESHOLD_SHARE * (own - _USUAL_THRESHOLD)
+        threshold = _BASE_THRESHOLD + _OWN_THRESHOLD_SHARE * own
         weights = pupil.network.weights
         bias = weights.head_bias - np.float32([max(threshold, _LEAST_THRESHOLD), 0, 0])
         return pupil.network._replace(weights=weights._replace(head_bias=bias))
