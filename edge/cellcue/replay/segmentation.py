@@ -27,7 +27,7 @@ class Segmentation:
 
     def __init__(self, source: str | os.PathLike[str] | Any, lengths: Mapping[str, int]) -> None:
         is_path = isinstance(source, str | os.PathLike)
-        self._name = f"The segmentation {readable(source)}" if is_path else "The segmentation"
+        self._name = f"The segmentation {readable(str(source))}" if is_path else "The segmentation"
         self._labels = _open_as_time_series(source)
         own = self._labels.positions
         self._position_of = {name: name for name in own}

@@ -40,7 +40,7 @@ class _Limits(NamedTuple):
     least_heat: float = 0.45
     least_area_px: float = 4.0
     least_cool_area_px: float = 8.0
-    least_cool_cover: float = 200.0
+    least_cool_cover: float = 175.0
 
 
 LIMITS = _Limits()

@@ -158,7 +158,9 @@ def _within_limits(diameter_px: float) -> float:
 def _explained_share(nuclei: Nuclei) -> float:
     """The area of believable nuclei, over that of everything bright."""
     image = nuclei.image
-    lit = np.count_nonzero(image.block_means > image.background + _LIT_OF_CONTRAST * image.contrast)
+    lit = int(
+        np.count_nonzero(image.block_means > image.background + _LIT_OF_CONTRAST * image.contrast)
+    )
     return float(nuclei.area_px @ nuclei.right_size**3) / (
         max(lit, 1) * (BLOCK_PX * image.step_px) ** 2
     )

@@ -174,7 +174,7 @@ def _store_cover(
 
 
 @kernel
-def _byte(logit: float) -> int:
+def _byte(logit: float) -> np.int32:
     level = np.float32(EDGE_COVER) + _COVER_PER_LOGIT * logit
     return np.int32(_within(level, np.float32(0), np.float32(255)))
 
@@ -209,7 +209,11 @@ def _store_votes(
             ballots[at, VOTE_Y] = _within(SQUARE_PX * to_y + 0.5, 0.0, height - 1.0)
             ballots[at, RIGHT_SIZE] = _within(scores[channel.RIGHT_SIZE, row, column], -8.0, 8.0)
             ballots[at, LOG_ZOOM] = _within(scores[channel.LOG_ZOOM, row, column], -2.0, 2.0)
-            levels, area, total = np.int64(upper[at]) | np.int64(lower[at]) << 16, 0, 0
+            levels, area, total = (
+                np.int64(upper[at]) | np.int64(lower[at]) << 16,
+                np.int64(0),
+                np.int64(0),
+            )
             for shift in range(0, 32, 8):
                 level = levels >> shift & 255
                 area, total = area + (level >= EDGE_COVER), total + level * (level >= EDGE_COVER)

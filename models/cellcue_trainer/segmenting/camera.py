@@ -64,7 +64,7 @@ def photograph(light: np.ndarray, noise: float, random: np.random.Generator) -> 
             random.poisson(photons * np.maximum(plane, 0) + log_uniform(random, 0.01, 2)) / photons
         )
     else:
-        grain = random.standard_normal(plane.shape, np.float32)
+        grain = np.asarray(random.standard_normal(plane.shape, np.float32))
         if random.random() < 0.3:  # Denoised, compressed or interpolated.
             grain = 1.7 * cv2.GaussianBlur(grain, (0, 0), random.uniform(0.4, 1.1) * step_px)
         variance = random.uniform(0.1, 1) + random.random() * np.maximum(plane, 0)

@@ -51,7 +51,7 @@ def make_example(
 def _resize_labels(labels: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """With the outline interpolated, or an enlarged mask would teach the steps of its pixels."""
     labels = renumber(labels).astype(np.uint16)
-    cover = cv2.resize(np.float32(labels > 0), size, interpolation=cv2.INTER_LINEAR)
+    cover = cv2.resize((labels > 0).astype(np.float32), size, interpolation=cv2.INTER_LINEAR)
     grown = np.where(labels > 0, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
     return cv2.resize(grown, size, interpolation=cv2.INTER_NEAREST_EXACT) * (cover > 0.5)
 
@@ -62,7 +62,7 @@ def simulated_examples(count: int, random: np.random.Generator) -> Iterator[Exam
     for seed in random.integers(2**20, 2**30, count).tolist():
         specimen = Specimen(seed, shape, 26, SCENE_DIAMETER_PX, phase_mix=_SIMULATED_PHASES)
         plane, cells = specimen.render(0.0), specimen.cells_at(0.0)
-        light = cv2.GaussianBlur(np.float32(plane - np.percentile(plane, 20)), (0, 0), 0.8)
+        light = cv2.GaussianBlur((plane - np.percentile(plane, 20)).astype(np.float32), (0, 0), 0.8)
         labels = _grow_masks(light, np.column_stack([cells.x_px, cells.y_px]), cells.phase)
         yield make_example(plane, labels, SCENE_DIAMETER_PX)
 

@@ -59,7 +59,7 @@ def make_patches(
     for index in range(count):
         zoom = _pick_zoom(random)
         (_, labels, known), image = _photograph_a_scene(stock, zoom, random)
-        pixels = _with_other_levels(image, labels.any(), random).compressed()
+        pixels = _with_other_levels(image, bool(labels.any()), random).compressed()
         _cut_short(pixels, labels, random)
         patches.images[index], patches.answers[index] = pixels, answers_for(labels, known)
         patches.log_zoom[index] = np.log(zoom)

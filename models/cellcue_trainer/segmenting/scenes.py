@@ -115,7 +115,7 @@ def distant_view(example: Example, zoom: float, random: np.random.Generator) -> 
 def compose(cast: Cast, zoom: float, packed: bool, random: np.random.Generator) -> Scene:
     """Nuclei that are `packed` in a sheet, or else scattered and in colonies."""
     scene, depths = empty_scene(), np.zeros((SCENE_PX, SCENE_PX), np.float32)
-    family = cast.families[random.integers(len(cast.families))]
+    family = cast.families[int(random.integers(len(cast.families)))]
     diameter_px = 2 * RADIUS_PX * zoom
     uniform = packed and random.random() < 0.7
     size_spread = random.uniform(0.02, 0.08) if uniform else random.uniform(0.05, 0.25)
@@ -144,7 +144,7 @@ def compose(cast: Cast, zoom: float, packed: bool, random: np.random.Generator) 
                 )
             size = zoom * (size / zoom) ** 0.5
         else:
-            parts = [(family[random.integers(len(family))], 0.0, 1.0)]
+            parts = [(family[int(random.integers(len(family)))], 0.0, 1.0)]
             if not uniform and random.random() < 0.07:
                 size *= random.choice([0.5, 0.65, 1.4, 1.7])
         turn = _turn(random.uniform(0, 2 * np.pi))
@@ -163,8 +163,13 @@ def compose(cast: Cast, zoom: float, packed: bool, random: np.random.Generator) 
 def _mitosis(cast: Cast, random: np.random.Generator) -> list[tuple[np.ndarray, float, float]]:
     """Each part's sprite, its offset across its long axis, and its scale in that direction."""
     if random.random() < 0.5:
-        return [(cast.figures[random.integers(len(cast.figures))], 0.0, random.uniform(0.85, 1.15))]
-    sister, thinning = cast.sisters[random.integers(len(cast.sisters))], random.uniform(0.75, 1.2)
+        return [
+            (cast.figures[int(random.integers(len(cast.figures)))], 0.0, random.uniform(0.85, 1.15))
+        ]
+    sister, thinning = (
+        cast.sisters[int(random.integers(len(cast.sisters)))],
+        random.uniform(0.75, 1.2),
+    )
     aside_px = thinning * half_width_px(sister) + log_uniform(random, 0.5, 10) - 0.5
     return [(sister, side * aside_px, side * thinning) for side in (-1, 1)]
 

@@ -49,7 +49,7 @@ def _depth(mask: np.ndarray) -> np.ndarray:
 
 def free_nuclei(example: Example, most: int) -> list[np.ndarray]:
     """Sprites of up to `most` whole nuclei of usual size that touch no other."""
-    sprites = []
+    sprites: list[np.ndarray] = []
     for label, box in enumerate(ndimage.find_objects(example.labels), 1):
         if box is None or len(sprites) == most:
             continue
@@ -104,7 +104,8 @@ def drawn_family(random: np.random.Generator, count: int = 10) -> list[np.ndarra
         light = (1 - dome * reach**2 + rim * reach**6).clip(0, 2)
         light *= np.exp(mottle * smooth_noise(random, grain_px, SIDE_PX))
         for _ in range(nucleoli):
-            hole = _spot(*random.uniform(-6, 6, 2), random.uniform(1.4, 3.2))
+            x, y = random.uniform(-6, 6, 2)
+            hole = _spot(x, y, random.uniform(1.4, 3.2))
             light *= 1 - random.uniform(0.3, 0.85) * np.minimum(1.6 * hole, 1)
         for x, y in random.uniform(-11, 11, (foci, 2)):
             light += focus_light * random.uniform(0.4, 1) * _spot(x, y, random.uniform(0.7, 1.6))
@@ -116,7 +117,7 @@ def drawn_family(random: np.random.Generator, count: int = 10) -> list[np.ndarra
 
 def drawn_chromosomes(random: np.random.Generator, length: float, width: float) -> np.ndarray:
     """A few separate chromosome arms, as in a fly, within an ellipse of these diameters."""
-    light = np.zeros((SIDE_PX, SIDE_PX), np.float32)
+    light: np.ndarray = np.zeros((SIDE_PX, SIDE_PX), np.float32)
     semi_axes_px = RADIUS_PX * np.array([length, width])
     for _ in range(random.integers(7, 18)):
         bearings = random.uniform(0, 2 * np.pi) + random.normal(0, 0.7, 3)

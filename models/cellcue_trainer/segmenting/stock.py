@@ -25,7 +25,8 @@ def gather(
     A kind counts by the square root of its nuclei, so that one large experiment does not prevail.
     """
     cut = cut or Cast([], [], [])
-    examples, chances, families = [], [], list(cut.families)
+    examples: list[Example] = []
+    chances, families = [], list(cut.families)
     for kind in kinds.values():
         counts = np.array([len(np.unique(example.labels[::2, ::2])) for example in kind])
         examples += kind

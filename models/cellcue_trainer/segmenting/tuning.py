@@ -9,6 +9,7 @@ import numpy as np
 from cellcue.bundle.loading import shipped_segmenter
 from cellcue.bundle.part import Card
 from cellcue.bundle.segmenter_entry import SegmenterEntry, SegmenterPart
+from cellcue.core.wording import counted
 from cellcue.scoring.counts import Counts
 from cellcue.scoring.detection import match_masks
 from cellcue.vision.diameter import estimate_diameter
@@ -88,9 +89,8 @@ def fine_tune(
     network = stage("Learning the held-out images too", network, pairs, finishing, _RATE / 2)
 
     nuclei = sum(int(pair.labels.max()) for pair in scored)
-    validation = (
-        f"{nuclei:,} nuclei in {len(scored)} held-out image(s), matched at an IoU above 0.5"
-    )
+    images = counted(len(scored), "held-out image")
+    validation = f"{nuclei:,} nuclei in {images}, matched at an IoU above 0.5"
     card = Card(
         model=describe(network),
         trained_on=(f"{source} ({len(pairs)} images)", "synthetic scenes"),
