@@ -96,9 +96,10 @@ def given_masks(segmenter: Segmenter, planes: list[np.ndarray]) -> Iterator[Figu
         labels.append(watershed(np.zeros(lit.shape), markers, mask=(lit > 0) | (markers > 0)))
 
     def event_f1(segmentation: np.ndarray | None) -> float:
-        results = replay(planes, interval_s=HELA_INTERVAL_S, segmentation=segmentation)
+        results = list(replay(planes, interval_s=HELA_INTERVAL_S, segmentation=segmentation))
         triggers = [trigger for result in results for trigger in result.triggers]
-        return match_events(truth.divisions(""), triggers, planes[0].shape).counts.f1
+        divisions = truth.divisions(results[0].position)
+        return match_events(divisions, triggers, planes[0].shape).counts.f1
 
     own = event_f1(None)
     yield Figure("hela/02: event F1", own)
