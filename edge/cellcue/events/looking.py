@@ -8,6 +8,7 @@ from cellcue.compute.pool import even_chunk, run_in_chunks
 from cellcue.events import patches as net
 from cellcue.events.changes import first_within
 from cellcue.events.memory import Snapshot
+from cellcue.vision.quality.cadence import is_overdue
 
 # An answer is the network's outputs, with DX and DY turned into a place in diameters.
 PLACE = slice(net.DX, net.DY + 1)
@@ -56,7 +57,10 @@ class Looks:
         chunk = max(even_chunk(len(places), _MOST_PATCHES_A_CHUNK), _FEWEST_PATCHES_A_CHUNK)
         run_in_chunks(look, len(places), chunk)
         _into_field(answers, places, views)
-        if self._frames[0] is self._frames[1]:  # Nothing is known of the time before these.
+        # An onset before the previous frame can be timed only if another came shortly before that.
+        earlier, previous, now = self._frames
+        after_pause = is_overdue(previous.time_s - earlier.time_s, now.time_s - previous.time_s)
+        if earlier is previous or after_pause:
             answers[:, net.LATE] = -np.inf
         return answers
 

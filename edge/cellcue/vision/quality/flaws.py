@@ -30,7 +30,7 @@ _GAIN = (1.85, 2.5)  # 2.5 times the light.
 _LEVEL = (1.5, 3.0)  # In units of the picture's contrast.
 _BLUR = (0.7, 2.5)
 _GRAIN = (1.5, 1.0)
-_CLIPPED_SHARE = (0.02, 0.12)
+_CLIPPED_SHARE = (0.012, 0.12)
 _CLIPPED_RATIO = 3
 
 
