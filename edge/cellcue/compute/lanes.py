@@ -3,15 +3,19 @@
 They are portable LLVM vectors. Each reads all of its lanes, so the caller sees to the bounds.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic
+
+from cellcue.compute.jit import Kernel
 
 SIGN_LANES, SUM_LANES = 16, 32
 _INT32, _FLOAT = ir.IntType(32), ir.FloatType()
+# Callers leave out the first parameter, the typing context, which numba's annotations keep.
+intrinsic: Callable[[Kernel], Kernel] = extending.intrinsic
 
 
 @intrinsic
@@ -41,7 +45,7 @@ def sum_lanes(_: Any, values: Any, first: Any, count: Any) -> Any:
         numbers = ir.VectorType(_INT32, SUM_LANES)(list(range(SUM_LANES)))
         wanted = builder.icmp_signed("<", numbers, _splat(builder, arguments[2], SUM_LANES))
         if isinstance(values.dtype, types.Integer):
-            widen = builder.sext if values.dtype.signed else builder.zext
+            widen = builder.sext if values.dtype in types.signed_domain else builder.zext
             lanes = builder.sitofp(widen(lanes, numbers.type), ir.VectorType(_FLOAT, SUM_LANES))
         lanes = builder.select(wanted, lanes, lanes.type(None))
         add_up = cgutils.get_or_insert_function(

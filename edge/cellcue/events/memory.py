@@ -146,6 +146,6 @@ def _cut(
                 above, below = np.float32(codes[upper, at]), np.float32(codes[lower, at])
                 line[at] = low + gain * (above * above + down * (below * below - above * above))
             for sample in range(len(columns)):
-                at = np.uint64(columns[sample])
-                left, right = line[at], line[at + np.uint64(1)]
+                column = np.uint64(columns[sample])
+                left, right = line[column], line[column + np.uint64(1)]
                 out[patch, plane, row, sample] = left + shares[sample] * (right - left)

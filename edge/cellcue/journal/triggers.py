@@ -40,7 +40,7 @@ class Entry:
 
         `clip_fields` names its `event`, and gives the detector's `view`.
         """
-        return self.clip_volume and _pixels_of(self.clip_fields, self.clip_volume)
+        return _pixels_of(self.clip_fields, self.clip_volume) if self.clip_volume else None
 
 
 def _pixels_of(record: Record, volume: Path) -> np.ndarray | None:

@@ -147,7 +147,7 @@ class Positions:
         others = [other for other in self._tracked.get(series.name, ()) if other is not series]
         if (position := series.position) is None:
             latest = others[-1].position if others else None
-            rules = PositionRules(series.history, latest and latest.rules)
+            rules = PositionRules(series.history, latest.rules if latest else None)
             position = series.position = Position(rules)
         self._tracked[series.name], series.passed_over = [*others, series], 0
         for other in others:

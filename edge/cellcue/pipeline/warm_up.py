@@ -19,12 +19,11 @@ def warm_up_frames(channel_count: int) -> Iterator[Frame]:
     """One cell divides, in a frame of each dtype that cameras send."""
     scenes = _NUCLEUS, _NUCLEUS, _PLATE, _SISTERS
     for seq, (scene, dtype) in enumerate(zip(scenes, CAMERA_DTYPES, strict=True)):
-        plane = np.zeros((128, 128), np.float32)
+        drawn = np.zeros((128, 128), np.float32)
         for x, y, half_width, half_height, brightness in _BYSTANDERS + scene:
-            cv2.ellipse(plane, (x, y), (half_width, half_height), 0, 0, 360, brightness, cv2.FILLED)
-        plane = cv2.GaussianBlur(plane, (0, 0), 1) + np.random.default_rng(seq).uniform(
-            9, 12, plane.shape
-        )
+            cv2.ellipse(drawn, (x, y), (half_width, half_height), 0, 0, 360, brightness, cv2.FILLED)
+        noise = np.random.default_rng(seq).uniform(9, 12, drawn.shape)
+        plane = cv2.GaussianBlur(drawn, (0, 0), 1) + noise
         planes = np.stack([plane] * channel_count).astype(dtype)
         yield Frame("warm-up", seq, seq * _INTERVAL_S, planes)
     yield Frame("given masks", 0, 0.0, planes, labels=(plane > 30).astype(np.uint8))

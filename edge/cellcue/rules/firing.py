@@ -125,7 +125,8 @@ def _trigger(
     return Trigger(
         *(rule.name, frame.position, frame.seq, frame.time_s, track),
         *(round(x_px, 2), round(y_px, 2), round(confidence, 4), evidence),
-        *((round(stage_um[0], 3), round(stage_um[1], 3)) if stage_um else (None, None)),
+        x_um=round(stage_um[0], 3) if stage_um else None,
+        y_um=round(stage_um[1], 3) if stage_um else None,
         z_um=z_um and round(z_um, 3),
     )
 

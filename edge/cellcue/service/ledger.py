@@ -202,7 +202,7 @@ def _offset(name: str) -> int:
 def _read(slots: np.ndarray) -> Iterator[tuple[list[int], Record]]:
     """Each slot's two keys, and its trigger's fields."""
     for values in slots.tolist():
-        fields = {
+        fields: Record = {
             name: value.decode(errors="ignore") if isinstance(value, bytes) else value
             for name, value in zip(slots.dtype.names or (), values, strict=True)
             if not (name.endswith("_um") and math.isnan(value))

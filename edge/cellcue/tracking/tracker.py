@@ -81,8 +81,8 @@ class Tracker:
         before, near_rows, x, y, usual_step, gain = _align(self._tracks, seen, known_x, known_y)
         hypotheses = propose(before, seen, near_rows, nearest(seen, before), usual_step)
         decide(hypotheses, len(before), len(seen))
-        linked = carry_over(before, seen, hypotheses)
-        found = Matching(nuclei, before, self._phases, roles, hypotheses, *linked, gain)
+        rows, sources, used = carry_over(before, seen, hypotheses)
+        found = Matching(nuclei, before, self._phases, roles, hypotheses, rows, sources, used, gain)
         return self._step(found, (x * scale_px, y * scale_px))
 
     def divide(self, step: Step, divisions: Iterable[Event]) -> Step:

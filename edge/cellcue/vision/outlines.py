@@ -130,7 +130,7 @@ def _trace(
                 changes = (inside ^ (inside << one | was_inside)) & np.uint64(2**SIGN_LANES - 1)
                 was_inside = inside >> np.uint64(SIGN_LANES - 1)
                 while changes:
-                    lane = np.uint64(trailing_zeros(changes))
+                    lane = np.uint64(trailing_zeros(changes))  # type: ignore[call-arg]
                     changes, column = changes & (changes - one), start + lane
                     if column == 0 or column == columns:  # The image's edge cuts the nucleus.
                         x = width_px if column else 0

@@ -117,7 +117,7 @@ def _mean_of_runs(
     for run in range(np.uint64(first_run), np.uint64(stop_run)):
         first = np.int64(spans[run, 0]) * width_px + np.int64(spans[run, 1])
         length = np.int64(spans[run, 2]) - np.int64(spans[run, 1])
-        area_px += length
+        area_px += int(length)
         while length > 0 and first + SUM_LANES <= len(pixels):
             total += sum_lanes(pixels, first, np.int32(length))
             first, length = first + SUM_LANES, length - SUM_LANES

@@ -47,8 +47,9 @@ def synthetic_batches(
         yield from batches
         # Places are complex, and the sisters' axis is stored with twice its angle.
         for turns in (1, 2):
+            rotation = np.array([(-1j) ** turns, (-1) ** turns], np.complex64)
             for patches, (happened, geometry) in batches:
-                turned = geometry.view(np.complex64) * np.complex64([(-1j) ** turns, (-1) ** turns])
+                turned = geometry.view(np.complex64) * rotation
                 yield np.rot90(patches, turns, (2, 3)), Answers(happened, turned.view(np.float32))
 
 

@@ -94,7 +94,7 @@ class Camera:
             light.swapaxes(2, 3)[..., ::-1],
         ):
             for scene in np.flatnonzero(dice.chance(0.09)):
-                view[scene, ..., : self._random.integers(1, 0.4 * PATCH_PX)] = np.nan
+                view[scene, ..., : self._random.integers(1, int(0.4 * PATCH_PX))] = np.nan
 
 
 @kernel_with(fastmath=True)

@@ -197,5 +197,7 @@ def _add_clip(footage: Footage, clip: Clip) -> np.ndarray | None:
     for tick, planes in enumerate(clip.levels, first):
         image = [cv2.resize(p, (side, side)) * gain for p, gain in zip(planes, gains, strict=True)]
         grounds = np.zeros((len(image), 1))
-        footage.snapshots[tick] = levelled_snapshot(np.float32(image), 0.0, grounds, ranges, 1.0)
+        footage.snapshots[tick] = levelled_snapshot(
+            np.array(image, np.float32), 0.0, grounds, ranges, 1.0
+        )
     return np.array([first + len(clip.levels) - 1, (side - 1) / 2, (side - 1) / 2])

@@ -102,7 +102,7 @@ class Teacher:
         own = scores[count] if count < len(scores) else _LEAST_THRESHOLD
         threshold = _BASE_THRESHOLD + _OWN_THRESHOLD_SHARE * own
         weights = pupil.network.weights
-        bias = weights.head_bias - np.float32([max(threshold, _LEAST_THRESHOLD), 0, 0])
+        bias = weights.head_bias - np.array([max(threshold, _LEAST_THRESHOLD), 0, 0], np.float32)
         return pupil.network._replace(weights=weights._replace(head_bias=bias))
 
 

@@ -70,9 +70,10 @@ def open_material(
                 tell(f"{error} It is left out for now.")
         imported = []
         for file, named in mark_files:
-            if (path := named or next(iter(recordings), None)) not in recordings or not path:
+            marked = named or next(iter(recordings), None)
+            if marked is None or marked not in recordings:
                 raise CellcueError(f"{file} needs its recording: name that just before it.")
-            imported += read_marks(file, recordings[path], str(path), event, tell=tell)
+            imported += read_marks(file, recordings[marked], str(marked), event, tell=tell)
         project = stack.enter_context(Project(project_path, create=paths is not None))
         store = EventStore(project, event)
         if paths is not None:

@@ -164,7 +164,11 @@ class EventSession:
         with self._changed:
             # The question on the screen stays, or a key on its way would answer another.
             current = self._next_key()
-            kept = [self._questions[current]] if current in self._offered else []
+            kept = (
+                [self._questions[current]]
+                if current is not None and current in self._offered
+                else []
+            )
             first = len(self._questions)
             self._questions += kept + offered
             self._offered = range(first, len(self._questions))
