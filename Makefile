@@ -4,6 +4,8 @@ VENV ?= .venv
 INSTALL = $(VENV)/bin/uv pip install --quiet --python $(VENV) --constraint constraints.txt --editable
 
 export ORT_DISABLE_TELEMETRY = 1
+# Containers often set this, and then each command that a test starts compiles its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint benchmarks
 
