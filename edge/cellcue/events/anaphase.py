@@ -18,7 +18,8 @@ from cellcue.tracking.tracker import Matching, Step
 from cellcue.vision.working import WorkingImage
 
 LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
-_DOUBTS = (0.05, 0.95)  # Between these confidences, a place is looked at again.
+_DOUBTS = (0.08, 0.93)  # Between these confidences, a place is looked at again.
+_FAST = 0.5  # Up to this slowness, a later frame can still add to a division's confidence.
 _WANDERING_DIAMETERS = 0.8
 # The range that is remembered, in units of the frame's noise and contrast.
 _NOISES_BELOW, _CONTRASTS_ABOVE = 4, 8
@@ -69,7 +70,8 @@ class AnaphaseDetector:
             families = families_of(answers, found)
             confidences, are_late = weigh_evidence(answers, families, slowness)
         # What is sure and in two pieces needs no more watching.
-        is_settled = (confidences > _DOUBTS[1]) & (families["first"] != families["second"])
+        is_known = (confidences > _DOUBTS[1]) | families["has_divided"] & (slowness > _FAST)
+        is_settled = is_known & (families["first"] != families["second"])
         self._watched_px = answers[~is_settled, PLACE] * step.diameter_px
         self._age_divisions(frame.time_s, complex(*step.shift_px))
         # A frame later, the sisters of a known division may have wandered.

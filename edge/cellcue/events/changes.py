@@ -4,6 +4,7 @@ import numpy as np
 
 from cellcue.compute.jit import kernel
 from cellcue.tracking.field import nearest
+from cellcue.tracking.lineage import is_newborn
 from cellcue.tracking.records import NONE, distance
 
 # With so few nuclei there is time to look at all, whatever the tracker makes of them.
@@ -11,9 +12,9 @@ _FEW_TRACKS = 16
 _LEAST_SPLIT_PROBABILITY = 0.05
 _MOST_MASS_KEPT = 0.75
 # The growth in variance along some axis that is worth a look, between fast and slow frames.
-_FAST_STRETCH, _SLOW_STRETCH = 1.15, 2.2
+_FAST_STRETCH, _SLOW_STRETCH = 1.15, 3.0
 _FARTHEST_SISTERS = 2.2
-_SAME_PLACE = 0.35
+_SAME_PLACE = 0.45
 
 
 @kernel
@@ -57,9 +58,10 @@ def changed_places(
             continue
         past = before[sources[row]]
         shrank = now["mass"] < _MOST_MASS_KEPT * past["mass"] and not now["on_edge"]
+        stretched = not (shrank or is_newborn(past)) and _stretch(past, now) > least_stretch
         if shrank and continuations[sources[row]] == 1:
             places.append((past["x"], past["y"]))
-        elif len(before) <= _FEW_TRACKS or (not shrank and _stretch(past, now) > least_stretch):
+        elif len(before) <= _FEW_TRACKS or stretched:
             places.append((now["x"], now["y"]))
     for index, past in enumerate(before):
         if not (used[index] or past["missed_frames"] or past["on_edge"]):
