@@ -25,7 +25,7 @@ _MITOTIC, _DYING = (0.0, 1.7), (0.0, -1.3)
 _ONE_OBJECT, _A_DIAMETER_CLOSER, _PLAINLY_APART = (0.0, -2.4), (0.0, -2.2), 0.8
 # A plate that had held its shape counts for each jitter by which it thickens, within limits.
 _NO_PLATE, _A_JITTER = (-2.2, 0.0), (1.4, -1.4)
-_LEAST_JITTERS, _MOST_JITTERS = 1.8, 4.2
+_LEAST_JITTERS, _NEUTRAL_JITTERS, _MOST_JITTERS = 1.2, 1.8, 4.2
 
 
 @kernel
@@ -58,6 +58,6 @@ def weigh_evidence(
                 odds += weight(_NO_PLATE)
             else:
                 jitters = min(max(family["thickening"], _LEAST_JITTERS), _MOST_JITTERS)
-                odds += max(weight(_A_JITTER), 0.0) * (jitters - _LEAST_JITTERS)
+                odds += max(weight(_A_JITTER), 0.0) * (jitters - _NEUTRAL_JITTERS)
         confidences[row], are_late[row] = 1 / (1 + np.exp(-odds)), late > now
     return confidences, are_late
