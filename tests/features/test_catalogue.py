@@ -1,5 +1,6 @@
 """What must hold for every group of the table."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -112,9 +113,11 @@ def test_sets_expand_over_the_channels():
 
 
 def test_the_manual_lists_every_group():
-    """If not, `python -m benchmarks.group_table` brings it up to date."""
+    """One row stands for an algorithm on every transform, scale or compartment."""
     page = (Path(__file__).parents[2] / "docs/features.md").read_text(encoding="utf-8")
-    assert not [name for name, group in TABLE.items() if f"| `{name}` | {group.size} |" not in page]
+    for name, group in TABLE.items():
+        algorithm = re.sub(r"^(Nucleus|Cytoplasm) (?!to )| \(.*", "", name)
+        assert f"| `{algorithm}` | {group.size} |" in page
 
 
 def test_only_the_groups_in_use_are_compiled():

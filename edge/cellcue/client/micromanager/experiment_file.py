@@ -1,4 +1,4 @@
-"""A whole experiment as one TOML file. See docs/follow.md."""
+"""A whole experiment as one TOML file. See docs/micro-manager.md."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
