@@ -122,3 +122,7 @@ def test_phase_filter_works_in_seconds():
     assert labels_after_filter(blip, 10) == [0, 0, 0, 0]
     assert labels_after_filter(blip, 1800) == [0, 0, 1, 0]
     assert labels_after_filter([0.95] * 6, 10)[-1] == 1
+
+
+def test_slippage_does_not_fire():
+    assert not triggers(play(film([[MOTHER], *[[plate(128, 128)]] * 2, *[[MOTHER]] * 3])))

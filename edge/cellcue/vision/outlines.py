@@ -143,8 +143,35 @@ def _trace(
                     begins = (inside >> lane) & one
                     spans[filled], spans[filled + begins] = y, x
                     filled += one + begins
+        is_empty = True
+        for run in range(starts[index], np.int64(filled) // 3):
+            is_empty &= spans[3 * run + 2] <= spans[3 * run + 1]
+        if is_empty:  # A faint speck can slip between the pixels.
+            filled = np.uint64(3 * starts[index])
+            _one_pixel(
+                labels, boxes[index], index + 1, step_px, height_px, width_px, spans[filled:]
+            )
+            filled += np.uint64(3)
         starts[index + 1] = filled // np.uint64(3)
     return spans[:filled].reshape(-1, 3), starts
+
+
+@kernel
+def _one_pixel(
+    labels: np.ndarray,
+    box: np.ndarray,
+    label: int,
+    step_px: float,
+    height_px: int,
+    width_px: int,
+    span: np.ndarray,
+) -> None:
+    for row in range(box[0], box[2]):
+        for column in range(box[1], box[3]):
+            if labels[row, column] == label:
+                span[0] = min(int((row + 0.5) * step_px), height_px - 1)
+                span[1] = min(int((column + 0.5) * step_px), width_px - 1)
+                span[2] = span[1] + 1
 
 
 @kernel_with(inline="always")
