@@ -101,7 +101,7 @@ def test_bad_frames_and_a_negative_show_in_results_and_status(daemon, client):
 def test_a_trigger_reaches_the_results_the_port_and_the_journal(daemon, client, terminal):
     results = play(client, movie("B2", run="monday"))
     assert results[0].keys() >= {"v", "position", "seq", "status", "triggers", "latency_ms"}
-    assert tuple(results[0]["cells"]) == CELL_COLUMNS
+    assert tuple(results[0]["cells"]) == (*CELL_COLUMNS, "mean_H2B", "ring_H2B", "ratio_H2B")
     triggers = fired(results)
     lines = ["{rule} {position} {seq} {x_px} {y_px}".format(**trigger) for trigger in triggers]
     eventually(lambda: [line for line in terminal.lines() if " B2 " in line] == lines)
