@@ -20,7 +20,7 @@ def trained(tmp_path_factory):
     (cells / "speck").rename(cells / ODD_CLASS)
     options = ("--out", folder / "shapes.cue", "--steps", 30, "--budget-ms", 6, "--cells", 200)
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
-    done = run("cellcue-trainer", "train", cells, *options, env=environment)
+    done = run("cellcue-trainer", "train", cells, *options, "--no-cascade", env=environment)
     assert done.returncode == 0, done.stderr
     return folder
 
