@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 from cellcue.vision.vignettes import normalise_vignettes
-from cellcue_trainer import feature_cache
+from cellcue_trainer.data import feature_cache
 from cellcue_trainer.data.folds import balanced_accuracy, grouped_folds
 from cellcue_trainer.fitting.elimination import shrinking_sets
 from cellcue_trainer.fitting.heads import ClassModel
