@@ -1,9 +1,11 @@
 import functools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import tifffile
 
+from cellcue.bundle import archive, load_bundle
 from cellcue.pipeline.warm_up import warm_up_frames
 from cellcue.rules.schema import Rule
 from cellcue.sim import Specimen
@@ -69,6 +71,21 @@ def test_phase_contrast_fires_nothing_and_points_to_teach(data, name):
     results = play(tifffile.imread(data / "movies" / name)[200:215], 900, diameter=None)
     assert not triggers(results)
     assert "cellcue-trainer teach" in results[-1].warning
+
+
+@pytest.mark.parametrize("own", [None, "labels", archive.SEGMENTER, archive.CLASSIFIER])
+def test_a_negative_holds_rules_on_cells_unless_the_user_brings_a_part(own):
+    pipeline = new_pipeline(rules=[Rule(name="any", measure="area_px", above=1)])
+    frame = replace(film()[0], pixels=~film()[0].pixels)
+    if own == "labels":
+        frame = replace(frame, labels=process(film()[:1])[0].masks)
+    elif own:
+        pipeline.bundle = load_bundle()
+        pipeline.bundle.members = {**pipeline.bundle.members, own: b"other weights"}
+    result = pipeline.process(frame)
+    assert result.warning
+    reasons = {trigger.held_back for trigger in (*result.triggers, *result.held_back)}
+    assert reasons == {None if own else "not_nuclei"}
 
 
 def test_replay_tells_of_bad_frames_and_of_a_negative(tmp_path):

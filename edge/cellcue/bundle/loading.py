@@ -70,6 +70,16 @@ class Bundle:
         return (*own, *_shipped(_SHIPPED_DETECTOR).detectors)
 
     @functools.cached_property
+    def sees_cells_as_shipped(self) -> bool:
+        """Whether its segmenter and classifier are the shipped ones, or copies of them."""
+        parts = {archive.SEGMENTER: _SHIPPED_SEGMENTER, archive.CLASSIFIER: DEFAULT_BUNDLE}
+        return all(
+            self.members[member] == archive.unpack(bundle_path(name).read_bytes())[member]
+            for member, name in parts.items()
+            if member in self.members
+        )
+
+    @functools.cached_property
     def events(self) -> tuple[str, ...]:
         of_nuclei = self.roles.events if self.needs_nuclei else ()
         return tuple(dict.fromkeys([*(part.entry.event for part in self.detectors), *of_nuclei]))

@@ -12,7 +12,7 @@ from cellcue.core import limits
 from cellcue.core.frame import Frame
 from cellcue.core.results import Cells, Event, FrameResult
 from cellcue.pipeline.channels import Channels
-from cellcue.pipeline.doubts import NOT_NUCLEI_WARNING, hold_doubtful
+from cellcue.pipeline.doubts import NOT_NUCLEI_WARNING, hold_doubtful, hold_of_cells
 from cellcue.pipeline.positions import Position, Positions, Refusal
 from cellcue.pipeline.warm_up import warm_up_frames
 from cellcue.rules import crossings, places
@@ -103,8 +103,10 @@ class Pipeline:
         events = hold_doubtful(events, verdict, lacks_nuclei)
         if frame.follow:
             step, events = position.follower.identify(frame, step, events)
+        sound = position.exposures.screen(frame.planes, step, self._channels.measures)
+        cells_hold = hold_of_cells(frame, bundle, lacks_nuclei)
         triggers = position.rules.fire(
-            self.rules, step, events, frame, settings.calibration, hold, gate
+            self.rules, sound, events, frame, settings.calibration, hold, gate, cells_hold
         )
         return FrameResult(
             frame.position,

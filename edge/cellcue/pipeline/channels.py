@@ -7,18 +7,23 @@ from cellcue.core.measurement_names import channel_names, measurement_names
 from cellcue.errors import CellcueError
 from cellcue.pipeline.positions import Refusal
 from cellcue.rules.conditions import missing_measurement
-from cellcue.rules.schema import Condition, Rule
+from cellcue.rules.schema import PLAIN_MEASUREMENTS, Condition, Measure, Rule
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.reporters import measure_channels
 
 
 class Channels:
-    """`declared` are the channels that the settings name, if they do."""
+    """`declared` are the channels that the settings name, if they do.
+
+    `measures` are the columns of channels that the rules read.
+    """
 
     def __init__(
         self, rules: tuple[Rule, ...], declared: tuple[str, ...] | None, before: "Channels | None"
     ) -> None:
         self._declared = declared
+        read = (rule.condition.measure for rule in rules if isinstance(rule.condition, Measure))
+        self.measures = tuple(name for name in read if name.lower() not in PLAIN_MEASUREMENTS)
         self._proven: set[Condition] = before._proven if before else set()
         names = measurement_names(declared, len(declared or ()))
         self._unproven = [

@@ -11,6 +11,7 @@ from cellcue.core.frame import Frame
 from cellcue.core.results import Status
 from cellcue.core.sequence import order, repeat_reason
 from cellcue.events.roster import Roster
+from cellcue.pipeline.exposures import Exposures
 from cellcue.pipeline.following import Follower
 from cellcue.rules.firing import PositionRules
 from cellcue.rules.history import Inheritance, PositionHistory, RunHistory
@@ -46,6 +47,7 @@ class Position:
     diameter: AutoDiameter = field(default_factory=AutoDiameter)
     judge: Judge = field(default_factory=Judge)
     modality: Modality = field(default_factory=Modality)
+    exposures: Exposures = field(default_factory=Exposures)
 
     def forget_what_changed(self, verdict: Verdict) -> None:
         """Drop the memories that a sound frame with this verdict cannot be compared with."""

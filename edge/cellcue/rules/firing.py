@@ -10,7 +10,7 @@ from cellcue.core.results import Event, Trigger
 from cellcue.rules.conditions import new_watcher, subject
 from cellcue.rules.history import PositionHistory
 from cellcue.rules.repeats import FrameTimes, Repeats
-from cellcue.rules.schema import Rule
+from cellcue.rules.schema import OnEvent, Rule
 from cellcue.rules.watching import Candidate, Watcher
 from cellcue.tracking.tracker import Step
 from cellcue.vision.focus import sharpest_z_um
@@ -44,8 +44,12 @@ class PositionRules:
         calibration: StageCalibration | None = None,
         hold: str | None = None,
         gate: Gate | None = None,
+        cells_hold: str | None = None,
     ) -> list[Trigger]:
-        """Each rule's candidates, best first, whether they fire or are held back."""
+        """Each rule's candidates, best first, whether they fire or are held back.
+
+        `cells_hold` holds back all rules but those on events, which carry their own reasons.
+        """
         self._times.add(frame.time_s)
         if rules is not self._rules:
             self._adopt(rules, frame.time_s)
@@ -62,6 +66,7 @@ class PositionRules:
                 trigger = _trigger(rule, candidate, frame, calibration, step.diameter_px)
                 if reason := (
                     _unfit(rule, candidate, trigger, frame, calibration)
+                    or (None if isinstance(rule.condition, OnEvent) else cells_hold)
                     or hold
                     or repeats.objection(trigger)
                     or self._limit_reached(rule, fired_in_frame, frame.time_s)
