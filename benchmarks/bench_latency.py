@@ -22,7 +22,8 @@ from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.training import train
 
-PASSES = 36
+PASSES = 30
+_SLOW_SIDES_EVERY_PASSES = 6
 # numba, OpenCV, numpy and OpenBLAS obey these. onnxruntime has no such switch.
 NARROW_VECTORS = {
     "NUMBA_CPU_NAME": "nehalem",
@@ -75,11 +76,15 @@ def times_ms(forest: Path, cache: str) -> dict[str, list[float]]:
         sender(cores=1) as one_core,
         sender(NUMBA_CACHE_DIR=cache, **NARROW_VECTORS) as narrow,
         sender("--bundle", forest) as with_forest,
+        sender("--bundle", forest, cores=1) as like_for_like,
     ):
-        sides = {"shipped": shipped, "one core": one_core, "narrow": narrow, "forest": with_forest}
+        sides = {"shipped": shipped, "one core": one_core, "narrow": narrow}
+        slow_sides = {"forest": with_forest, "like for like": like_for_like}
         for turn, (_, one_pass) in enumerate(itertools.groupby(frames, lambda pair: pair[0].run)):
             movie = list(one_pass)
-            for name, round_trip in sides.items():
+            for name, round_trip in (
+                sides if turn % _SLOW_SIDES_EVERY_PASSES else sides | slow_sides
+            ).items():
                 timed = [(elapsed_ms(round_trip, frame), is_dense) for frame, is_dense in movie]
                 times[name] += [time_ms for time_ms, is_dense in timed if is_dense]
             dense = [frame for frame, is_dense in movie if is_dense]
@@ -89,7 +94,7 @@ def times_ms(forest: Path, cache: str) -> dict[str, list[float]]:
 
 def measure() -> Iterator[Figure]:
     cells = load_cells([data_folder() / "vignettes/mitocheck/labels.csv"], diameter_px=25)
-    bundle = train(cells, TrainingSettings(groups=("paper",), model="forest")).bundle
+    bundle = train(cells, TrainingSettings(groups=("paper",), model="forest", cascade=False)).bundle
     with tempfile.TemporaryDirectory() as folder:
         save_bundle(bundle, Path(folder) / "forest.cue")
         times = times_ms(Path(folder) / "forest.cue", folder)
@@ -105,3 +110,5 @@ def measure() -> Iterator[Figure]:
     yield Figure("two cores, 128-bit vectors outside onnxruntime", ms["narrow"], "ms")
     yield Figure("forest on the paper's 12 groups, two cores", ms["forest"], "ms")
     yield Figure(faster, ms["paper"] / ms["forest"], "x", at_least=25)
+    yield Figure("the same on one core", ms["like for like"], "ms")
+    yield Figure(faster, ms["paper"] / ms["like for like"], "x")

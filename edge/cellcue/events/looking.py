@@ -4,7 +4,7 @@ import numpy as np
 
 from cellcue.compute.graph import Graph
 from cellcue.compute.jit import kernel
-from cellcue.compute.pool import even_chunk, run_in_chunks
+from cellcue.compute.pool import run_in_chunks
 from cellcue.events import patches as net
 from cellcue.events.changes import first_within
 from cellcue.events.memory import Snapshot
@@ -14,7 +14,7 @@ from cellcue.vision.quality.cadence import is_overdue
 PLACE = slice(net.DX, net.DY + 1)
 SAME_DIVISION_DIAMETERS = 0.55
 
-_FEWEST_PATCHES_A_CHUNK, _MOST_PATCHES_A_CHUNK = 8, 32
+_PATCHES_A_CHUNK = 8  # More would not fit in a core's cache.
 _PROMISING_LOGIT = -2.5
 # Each view is a factor for x and one for y. Some enlarge, since cells in mitosis can be much
 # smaller than their resting neighbours.
@@ -54,8 +54,7 @@ class Looks:
             net.normalise_patches(patches)
             answers[start:stop] = self._graph(patches)[:, :, 0, 0]
 
-        chunk = max(even_chunk(len(places), _MOST_PATCHES_A_CHUNK), _FEWEST_PATCHES_A_CHUNK)
-        run_in_chunks(look, len(places), chunk)
+        run_in_chunks(look, len(places), _PATCHES_A_CHUNK)
         _into_field(answers, places, views)
         # An onset before the previous frame can be timed only if another came shortly before that.
         earlier, previous, now = self._frames

@@ -16,7 +16,7 @@ WORKING_DIAMETER_PX = 12.0
 BLOCK_PX = 4
 # Plain binning is quicker and sharper, and the networks allow for this much error of scale.
 _WHOLE_STEP_TOLERANCE = 0.12
-_LEAST_PIXELS_A_THREAD = 2**18
+_LEAST_PIXELS_A_THREAD = 2**19
 # A hot or dead pixel differs from its neighbours this many times more than they do from theirs.
 _SPIKE_RATIO = np.float32(6)
 _LINE_MARGIN_PX = 2
