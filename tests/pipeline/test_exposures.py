@@ -54,8 +54,8 @@ def test_a_lasting_change_of_all_cells_fires_two_frames_late_unless_it_is_blank(
     assert fired(lights) == [(5, "falls_by")] * 4
 
 
-@pytest.mark.parametrize(("cells", "changing"), [(1, 1), (2, 1), (2, 2), (5, 2)])
-def test_a_change_of_one_cell_or_two_fires_at_once(cells, changing):
+@pytest.mark.parametrize(("cells", "changing"), [(1, 1), (2, 1), (2, 2), (4, 3)])
+def test_a_change_of_a_few_cells_fires_at_once(cells, changing):
     lights = np.full((6, cells), LIGHT)
     lights[3:, :changing] = 0
     assert fired(lights) == [(3, "below")] * changing + [(3, "falls_by")] * changing

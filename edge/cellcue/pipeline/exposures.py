@@ -14,8 +14,9 @@ from cellcue.rules.watching import TrackMemory
 from cellcue.tracking.tracker import Step
 
 _LEAP_SHARE = 0.2  # Of the greater of a cell's two values.
-_SHARE_OF_LIT_CELLS = 0.4
-_SEVERAL_CELLS = 3  # Two may be sisters.
+# The least number and share of the lit cells that must leap. A few often do so by chance.
+_QUORUMS = ((3, 0.8), (8, 0.4))
+_QUORUM_WITH_BACKGROUND = (1, 0.6)
 _NOISE_FACTOR = 1.5
 _MOST_DOUBTED = 2  # In a row. A change that lasts longer is real.
 _SAMPLED_SIDE = 48
@@ -54,9 +55,9 @@ class _Channel:
         steps = (light - before)[is_lit]
         leaps = np.abs(steps) > np.maximum(_LEAP_SHARE * greater[is_lit], noise / 2)
         one_way = abs(np.sign(steps[leaps]).sum())
-        if one_way < max(_SHARE_OF_LIT_CELLS * len(steps), 1):
-            return False
-        return bool(one_way >= _SEVERAL_CELLS) or background.differs_from(self._background)
+        has_moved = background.differs_from(self._background)
+        quorums = (*_QUORUMS, _QUORUM_WITH_BACKGROUND) if has_moved else _QUORUMS
+        return any(one_way >= max(count, share * len(steps)) for count, share in quorums)
 
 
 class Exposures:
