@@ -15,6 +15,7 @@ from cellcue.bundle import load_bundle
 from cellcue.core.frame import Frame
 from cellcue.core.results import FrameResult, Trigger
 from cellcue.pipeline import Pipeline
+from cellcue.scoring.ctc import ChallengeTruth
 from cellcue.sim import disturbances as spoil
 from cellcue.vision.quality.judge import Judge
 
@@ -119,10 +120,23 @@ def clutter() -> Iterator[Figure]:
         "hela, debris floats by": (hela, lambda p, k: spoil.with_debris(p, 25 * k)),
         "gowt1, haze comes and goes": (gowt1, lambda p, k: spoil.hazy(p, k % 4 / 6, seed=k)),
     }
+    marked = ChallengeTruth(data_folder() / "movies/hela/02_GT").divisions("")
     for name, (frames, change) in drifts.items():
         triggers = fired(replace(f, pixels=change(f.pixels, f.seq)) for f in frames)
-        added = unmatched(triggers, sighted(frames), frames[1].time_s)
-        yield Figure(f"{name}: triggers added", added, at_most=0)
+        sound = sighted(frames)
+        added = [t for t in triggers if unmatched([t], sound, frames[1].time_s)]
+        # The sound movie misses a few divisions, and clutter may tip one over.
+        real = sum(
+            frames is hela
+            and any(
+                t.seq == e.seq and np.hypot(t.x_px - e.x_px, t.y_px - e.y_px) <= SAME_PX
+                for e in marked
+            )
+            for t in added
+        )
+        yield Figure(f"{name}: false triggers added", len(added) - real, at_most=0)
+        if real:
+            yield Figure("  and triggers added at marked divisions", real)
 
 
 def real_onsets_survive(fly: list[Frame]) -> Iterator[Figure]:

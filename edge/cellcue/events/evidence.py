@@ -17,6 +17,8 @@ _LATE, _SLIPPED = (-0.8, 0.0), (0.0, -1.7)
 _SPLIT, _WAS_TWO, _STRANGER = (0.0, 1.3), (0.0, -3.0), (-1.4, -1.8)
 _ON_EDGE, _FAINT, _YOUNG = (-0.6, -2.1), (-2.5, 0.0), (-5.0, -5.0)
 _SPECKS = (-4.0, -4.0)
+# Debris that has floated over a nucleus leaves it again as if it were a sister.
+_FULL_GROWN, _HARDLY_MITOTIC = (0.0, -2.0), 0.1
 # Sisters share the chromatin; the pieces of a dying nucleus do not.
 _IMBALANCE, _FAIR_IMBALANCE = (-5.5, -5.5), np.log(3)
 # The classifier only tips the balance, and not at fast rates, where it would misread embryos.
@@ -52,6 +54,8 @@ def weigh_evidence(
         unfair = min(max(family["imbalance"] - _FAIR_IMBALANCE, 0.0), 1.0)
         odds += weight(_IMBALANCE) * unfair * max(family["split"], 1.0 * (late > now))
         odds += weight(_SPECKS) * family["are_specks"]
+        if family["are_full_grown"] and family["mitotic"] < _HARDLY_MITOTIC:
+            odds += weight(_FULL_GROWN)
         apart = np.hypot(answer[net.AXIS_COS], answer[net.AXIS_SIN])
         odds += weight(_A_DIAMETER_CLOSER) * max(_PLAINLY_APART - apart, 0.0)
         if family["first"] == family["second"]:

@@ -27,6 +27,7 @@ FAMILY = np.dtype(
         ("on_edge", bool),
         ("is_faint", bool),  # Against the nuclei that hold most of the field's light.
         ("are_specks", bool),  # Too short for a set of chromosomes, as beads and debris are.
+        ("are_full_grown", bool),  # Each is as large as a nucleus, and they outgrow the mother.
         ("mother", int),
     ],
     align=True,
@@ -35,6 +36,7 @@ FAMILY = np.dtype(
 _SISTER_REACH, _FAINT_SHARE, _SPECK_DIAMETERS = 0.75, 0.15, 0.38
 _PLATE_ASPECT, _PLATE_FRAMES, _PLATE_MASS_CHANGE, _LEAST_JITTER = 1.3, 2, 0.3, 0.02
 _MOTHER_STEP, _MOTHER_MASS = 0.5, 0.4
+_FULL_GROWN_AREA, _OUTGROWN_FACTOR = 0.7, 1.5  # A typical nucleus has an area of pi / 4.
 
 
 def families_of(answers: np.ndarray, found: Matching) -> np.ndarray:
@@ -122,6 +124,8 @@ def _find_families(
             family["dying"] += belief * dying[label]
         family["imbalance"] = abs(np.log(a["mass"] / b["mass"]))
         family["are_specks"] = max(_length(a), _length(b)) < _SPECK_DIAMETERS
+        is_outgrown = first != second and a["area"] + b["area"] > _OUTGROWN_FACTOR * mother["area"]
+        family["are_full_grown"] = is_outgrown and min(a["area"], b["area"]) > _FULL_GROWN_AREA
         family["was_two"] = mother["absorbed_id"] != 0
         marked_a, marked_b = just_divided(a), just_divided(b)
         both = (marked_a or marked_b) and (marked_a or is_new(a)) and (marked_b or is_new(b))
