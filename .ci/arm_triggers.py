@@ -63,8 +63,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         config = Path(folder) / "cellcue.toml"
         config.write_text(RULES)
-        here, there = (
-            triggers_of(python, config, frames) for python in (sys.executable, sys.argv[1])
+        there, here = (
+            triggers_of(python, config, frames) for python in (sys.argv[1], sys.executable)
         )
     if len(here) != len(there) or not all(map(agree, here, there)):
         sys.exit("\n".join(map(str, ["The triggers differ. Here:", *here, "There:", *there])))
