@@ -43,6 +43,10 @@ def test_slow_bleaching_and_one_bright_frame_are_no_fall():
     assert fired([100, 100, 100, 100, 400, 100, 100], 900, falls_by=2) == []
 
 
+def test_a_leap_as_the_cell_rounds_up_does_not_hide_the_fall():
+    assert fired([*[800, 820] * 4, 2200, 3800, 850, 60], 900, falls_by=4) == [(11, 1)]
+
+
 def test_a_change_that_waits_out_its_duration_keeps_its_baseline():
     assert fired([100] * 4 + [30] * 12, 900, falls_by=2, for_s=7200) == [(12, 1)]
 

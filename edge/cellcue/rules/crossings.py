@@ -23,6 +23,8 @@ _BLANK = (0, 0, False, np.nan, np.nan, np.nan, np.nan, *[0] * (2 * _SPANS))
 # many times the usual step between two frames.
 _LEAST_CHANGE_JITTERS = 5.0
 _JITTER_WEIGHT = 0.1
+# A leap, as when a cell rounds up, is no noise and must not hide the change that follows it.
+_MOST_STEP_JITTERS = 3.0
 # Daughters can be tied to their mother some frames after her track has ended.
 _MOTHERS_KEPT_FRAMES = 8
 
@@ -228,7 +230,8 @@ def _remember(rows: np.ndarray, values: np.ndarray, slot: int) -> np.ndarray:
             continue
         step = abs(value - row[_LAST])
         if not np.isnan(step):
-            row[_JITTER] = _blend(row[_JITTER], step)
+            most = _MOST_STEP_JITTERS * row[_JITTER] if row[_JITTER] > 0 else np.inf
+            row[_JITTER] = _blend(row[_JITTER], min(step, most))
             steps[count], count = step, count + 1
         row[_LAST] = value
         row[_SUMS + slot] += value
