@@ -230,8 +230,8 @@ def _remember(rows: np.ndarray, values: np.ndarray, slot: int) -> np.ndarray:
             continue
         step = abs(value - row[_LAST])
         if not np.isnan(step):
-            most = _MOST_STEP_JITTERS * row[_JITTER] if row[_JITTER] > 0 else np.inf
-            row[_JITTER] = _blend(row[_JITTER], min(step, most))
+            step = min(step, _MOST_STEP_JITTERS * row[_JITTER] if row[_JITTER] > 0 else np.inf)
+            row[_JITTER] = _blend(row[_JITTER], step)
             steps[count], count = step, count + 1
         row[_LAST] = value
         row[_SUMS + slot] += value
