@@ -12,7 +12,7 @@ def measure() -> Iterator[Figure]:
     yield Figure("follows (simulated)", len(result.follows), at_least=LEAST_FOLLOWS)
     name = "one pulse within 30 s of onset, 2 um of the centre and 1 um of focus"
     yield Figure(name, 100 * result.good_share, "%", at_least=100 * LEAST_GOOD_SHARE)
-    yield Figure("pulses for another cell, or well before onset", result.stray_pulses, at_most=0)
+    yield Figure("pulses for another cell, or not at its onset", result.stray_pulses, at_most=0)
     bystanders = sum(each.saw_bystander_divide for each in result.follows.values())
     yield Figure("follows in which a bystander divided", bystanders)
     measures = (("onset to pulse", "s"), ("off centre", "um"), ("off focus", "um"))

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from cellcue.bundle.roles import ClassRoles
 from cellcue.calibration.stage import StageCalibration
 from cellcue.core.frame import Frame
 from cellcue.core.results import Cells, Event
@@ -52,5 +53,6 @@ class Field:
         step = SimpleNamespace(
             cells=seen, sources=np.array(sources, int), diameter_px=DIAMETER_PX, shift_px=shift_px
         )
+        step.matching = SimpleNamespace(roles=ClassRoles(CLASSES))
         frame = Frame(self.position, next(self._seqs), time_s, PIXELS, stage_um=self.stage_um)
         return self._rules.fire(self.rules, step, list(events), frame, CALIBRATION, hold, gate)

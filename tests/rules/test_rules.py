@@ -24,6 +24,12 @@ def test_entering_fires_once_a_cell():
     assert fire(["iimmimm", "mmmmmmm", "iiiiiii"], enter="Metaphase") == [(0, 2), (2, 1)]
 
 
+def test_a_plate_from_beyond_the_edge_must_outlast_a_lone_sister():
+    sister, plate, seen_before = "||" + 8 * "M" + 8 * "I", "||" + 16 * "M", "||I" + 15 * "M"
+    assert fire([sister, plate, seen_before], enter="metaphase") == [(3, 3), (16, 2)]
+    assert fire(["||A"], enter="anaphase") == [(2, 1)]
+
+
 def test_transition_needs_the_class_just_before():
     assert fire(["immaa", "iiiaa", "mmiia"], enter="anaphase", after="metaphase") == [(3, 1)]
 
@@ -84,7 +90,7 @@ def test_a_vetoed_trigger_uses_no_cap_and_starts_no_cooldown(limit):
 @pytest.mark.parametrize(
     ("rule", "seq"),
     [
-        ({"enter": "metaphase"}, 2),
+        ({"enter": ["metaphase", "anaphase"]}, 2),
         ({"stay": "metaphase", "for_s": 60}, 3),
         ({"count": "metaphase", "at_least": 1}, 2),
     ],

@@ -11,7 +11,7 @@ from cellcue.pipeline import Pipeline
 from cellcue.rules.schema import OnEvent
 
 # The share of a rule's `min_confidence` from which its event seems to be starting.
-_NEAR_SHARE = 0.4
+_NEAR_SHARE = 0.2
 
 Answer = dict[str, Any]
 

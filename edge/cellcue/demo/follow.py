@@ -22,6 +22,7 @@ from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.demo.micromanager import calibrate
 from cellcue.demo.micromanager_devices import SimulatedMicroscope, demo_microscope
 from cellcue.errors import CellcueError
+from cellcue.sim.specimen import TrueCells
 
 LEAST_FOLLOWS = 100
 LEAST_GOOD_SHARE = 0.97
@@ -33,6 +34,7 @@ INTERVAL_S = 10.0
 _SURVEY_INTERVAL_S = 120.0
 _EXPOSURE_MS = 50.0
 _SLICES = 3
+_PARTING_S = 120.0
 _RULES = """
 [[rules]]
 name = "metaphase"
@@ -63,7 +65,7 @@ class TruePulse(NamedTuple):
 
 @dataclass
 class TrueFollow:
-    """The simulated cell that lay in the middle at a follow's first image."""
+    """The simulated cell in the middle of a follow's first image; of a sister, her mother."""
 
     cell: int
     onset_s: float
@@ -77,7 +79,7 @@ class TrueFollow:
 
 @dataclass
 class FollowResult:
-    """`stray_pulses` came away from the followed cell, or well before it divided."""
+    """`stray_pulses` came away from the followed cell, or when it was not dividing."""
 
     follows: dict[int, TrueFollow] = field(default_factory=dict)
     stray_pulses: int = 0
@@ -121,7 +123,7 @@ def run_demo() -> bool:
 
 def run_follows(
     seed: int = 0,
-    side_fields: int = 4,
+    side_fields: int = 5,
     duration_s: float = 4 * 3600.0,
     say: Callable[[str], object] = len,
 ) -> FollowResult:
@@ -189,6 +191,15 @@ def _follow() -> Follow:
     )
 
 
+def _follow_of(cells: TrueCells, distances_um: np.ndarray) -> TrueFollow:
+    if not len(cells):
+        return TrueFollow(0, math.inf)
+    row = distances_um.argmin()
+    if cells.phase[row] == "anaphase":
+        return TrueFollow(int(cells.parent[row]), float(cells.born_s[row]))
+    return TrueFollow(int(cells.id[row]), float(cells.onset_s[row]))
+
+
 class _Judge:
     """Asks the simulator, which the experiment and the daemon cannot."""
 
@@ -206,9 +217,7 @@ class _Judge:
         cells, off_um = self._microscope.truth()
         distances_um = np.hypot(*off_um[:, :2].T)
         if trigger["id"] not in self.result.follows:
-            nearest = distances_um.argsort()[:1]
-            cell, onset_s = cells.id[nearest].sum(), cells.onset_s[nearest].min(initial=math.inf)
-            self.result.follows[trigger["id"]] = TrueFollow(int(cell), float(onset_s))
+            self.result.follows[trigger["id"]] = _follow_of(cells, distances_um)
         follow = self.result.follows[trigger["id"]]
         now_s, (*_, side_px) = self._microscope.clock.now_s(), self._microscope.core.getROI()
         in_view = (
@@ -234,7 +243,8 @@ class _Judge:
         pulse = TruePulse(now_s - follow.onset_s, math.hypot(x_um, y_um), abs(z_um))
         follow.pulses.append(pulse)
         is_at_other = not is_own[np.hypot(*off_um[:, :2].T).argmin()]
-        self.result.stray_pulses += is_at_other or pulse.after_onset_s < -ONSET_TOLERANCE_S
+        is_parting = -ONSET_TOLERANCE_S <= pulse.after_onset_s <= _PARTING_S
+        self.result.stray_pulses += is_at_other or not is_parting
         self._say(
             f"{now_s / 60:5.1f} min  pulse {pulse.after_onset_s:3.0f} s after the true onset, "
             f"{pulse.off_centre_um:.2f} um off centre, {pulse.off_focus_um:.2f} um off focus"

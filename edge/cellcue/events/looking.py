@@ -15,7 +15,8 @@ PLACE = slice(net.DX, net.DY + 1)
 SAME_DIVISION_DIAMETERS = 0.55
 
 _PATCHES_A_CHUNK = 8  # More would not fit in a core's cache.
-_PROMISING_LOGIT = -2.5
+# Between fast frames, a plate's thickening can speak up before the network does.
+_FAST_PROMISING_LOGIT, _SLOW_PROMISING_LOGIT = -3.5, -2.5
 # Each view is a factor for x and one for y. Some enlarge, since cells in mitosis can be much
 # smaller than their resting neighbours.
 _VIEWS = np.array([(-1.0, -1.0), (0.8, -0.8), (-0.8, 0.8), (1.0, 1.0)])
@@ -27,10 +28,12 @@ class Looks:
     def __init__(self, graph: Graph, frames: tuple[Snapshot, ...], diameter_px: float) -> None:
         self._graph, self._frames, self._diameter_px = graph, frames, diameter_px
         self.slowness = float(net.slowness(frames[2].time_s - frames[1].time_s))
+        rise = self.slowness * (_SLOW_PROMISING_LOGIT - _FAST_PROMISING_LOGIT)
+        self._least_logit = _FAST_PROMISING_LOGIT + rise
 
     def near(self, places: np.ndarray) -> np.ndarray:
         """For `(N, 2)` places in diameters."""
-        return _distinct(self._look(places, np.ones(places.shape)))
+        return _distinct(self._look(places, np.ones(places.shape)), self._least_logit)
 
     def again(self, answers: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """`answers`, with `rows` seen centred and in views that make different mistakes."""
@@ -38,7 +41,7 @@ class Looks:
         others = self._look(places, views).reshape(len(rows), len(_VIEWS), net.OUTPUT_COUNT)
         # The first look was off centre, so it counts half.
         answers[rows] = (answers[rows] / 2 + others.sum(axis=1)) / (len(_VIEWS) + 0.5)
-        return _distinct(answers)
+        return _distinct(answers, self._least_logit)
 
     def _look(self, places: np.ndarray, views: np.ndarray) -> np.ndarray:
         answers = np.empty((len(places), net.OUTPUT_COUNT))
@@ -75,11 +78,11 @@ def _into_field(answers: np.ndarray, places: np.ndarray, views: np.ndarray) -> N
 
 
 @kernel
-def _distinct(answers: np.ndarray) -> np.ndarray:
+def _distinct(answers: np.ndarray, least_logit: float) -> np.ndarray:
     doubts, count = np.empty(len(answers)), 0
     for row, answer in enumerate(answers):
         doubts[row] = -max(answer[net.ONSET], answer[net.LATE])
-        count += doubts[row] < -_PROMISING_LOGIT
+        count += doubts[row] < -least_logit
     order = np.argsort(doubts, kind="mergesort")[:count]
     places = np.empty((count, 2))
     for rank, row in enumerate(order):

@@ -23,6 +23,9 @@ from cellcue.tracking.tracker import Step
 
 _COUNT_RELEASE_SHARE = 0.8
 _REMEMBERED_TRACKS = 1024
+# One sister looks like a metaphase plate, for up to this long. The other may lie beyond the edge.
+_LONE_SISTER_S = 900.0
+_PLAINLY_OUTSIDE = 0.1
 
 
 def new_watcher(rule: Rule) -> Watcher:
@@ -94,7 +97,7 @@ class _Entries:
     """Tracks that enter a class, perhaps straight after another. Once a track."""
 
     def __init__(self) -> None:
-        self._memory = TrackMemory(False, False)
+        self._memory = TrackMemory(False, False, np.nan)
         self._once = _Once()
 
     def candidates(
@@ -102,7 +105,7 @@ class _Entries:
     ) -> list[Candidate]:
         condition, cells = rule.condition, step.cells
         assert isinstance(condition, Enters)
-        offered, ready = self._memory.advance(step).T
+        offered, ready, cut_s = self._memory.advance(step).T
         inside = class_probability(rule, condition.enter, cells)
         due = (inside >= rule.min_confidence) & (offered == 0) & ~cells.on_edge
         if condition.after:
@@ -111,9 +114,18 @@ class _Entries:
             ready[1 - before - inside >= MAJORITY] = False
             ready[before >= MAJORITY] = True
             ready[cells.on_edge] = False
+        elif _are_before_anaphase(rule, condition.enter, step):
+            cut_s[inside < _PLAINLY_OUTSIDE] = np.nan
+            cut_s[cells.on_edge] = time_s
+            due &= ~(time_s - cut_s < _LONE_SISTER_S)
         offered[due] = True
         evidence = "transition" if condition.after else "entered"
         return self._once(cell_candidates(cells, due, inside, evidence))
+
+
+def _are_before_anaphase(rule: Rule, names: tuple[str, ...], step: Step) -> bool:
+    columns = class_columns(rule, names, step.cells.classes)
+    return step.matching is not None and bool(step.matching.roles.before_anaphase[columns].all())
 
 
 class _Stays:

@@ -41,7 +41,8 @@ class TrueCells:
     """The cells whose centre is in view, one row each. Sisters are two cells from anaphase onset.
 
     `parent` is 0 for the cells that the dish started with. `phase` holds names from `PHASES`.
-    `onset_s` is when the cell's anaphase will start, or infinity. `height_um` is 0 for a flat cell.
+    `onset_s` is when the cell's anaphase will start, or infinity, and `born_s` when its mother's
+    did. `height_um` is 0 for a flat cell.
     """
 
     id: np.ndarray
@@ -51,6 +52,7 @@ class TrueCells:
     phase: np.ndarray
     onset_s: np.ndarray
     height_um: np.ndarray
+    born_s: np.ndarray
 
     def __len__(self) -> int:
         return len(self.id)
@@ -189,7 +191,8 @@ class Specimen:
         phase = np.array(cycle.PHASES)[cycle.phase_index(cells, time_s)]
         onset_s = np.where(cells["dies"], np.inf, cells["fate_s"])
         x_px, y_px, height_um = *xy_px.T, cycle.height_um(cells, time_s)
-        return TrueCells(cells["id"], cells["parent"], x_px, y_px, phase, onset_s, height_um)
+        ids = cells["id"], cells["parent"]
+        return TrueCells(*ids, x_px, y_px, phase, onset_s, height_um, cells["born_s"])
 
     def divisions(self, frame_count: int) -> list[Division]:
         """The divisions in the unmoved field that `frames(frame_count)` shows, earliest first."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.tracking.lineage import is_newborn
+from cellcue.tracking.lineage import is_newborn, just_divided
 
 _TYPICAL_STAY_S = 1200.0
 # The classifier repeats its mistakes in frames this close, so together they count as one.
@@ -16,10 +16,10 @@ _NEWBORN_SHARE = 0.01
 def given_lineage(
     probabilities: np.ndarray, tracks: np.ndarray, before_anaphase: np.ndarray
 ) -> np.ndarray:
-    """A newborn daughter can look like a small plate, but cannot be about to divide."""
+    """A daughter, or sisters that are still one object, can look like a plate, but are none."""
     informed = probabilities.copy()
     for row, track in enumerate(tracks):
-        if is_newborn(track):
+        if is_newborn(track) or just_divided(track):
             total = 0.0
             for label in range(len(before_anaphase)):
                 informed[row, label] *= _NEWBORN_SHARE if before_anaphase[label] else 1

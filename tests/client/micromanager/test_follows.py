@@ -120,8 +120,9 @@ def test_the_best_cells_take_turns_while_the_survey_goes_on(follow, microscope):
     assert script.frames[-1].following == ()
 
 
-def test_signs_of_the_event_hurry_a_few_turns(follow, microscope):
-    script = Script(microscope, [("meta", 0.9, 30.0, 11)], near=range(2, 11))
+@pytest.mark.parametrize("near", [range(2, 11), [2]])
+def test_signs_of_the_event_hurry_a_few_turns(follow, microscope, near):
+    script = Script(microscope, [("meta", 0.9, 30.0, 11)], near=near)
     follow(script)
     assert (np.diff(script.times_s("trigger1")) < 8).tolist() == [0, 0, *6 * [1], 0, 0]
 

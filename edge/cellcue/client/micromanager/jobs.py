@@ -15,7 +15,8 @@ from cellcue.core import limits
 from cellcue.core.frame import FollowedCell
 
 _LEAST_TURNS_UNSEEN = 3
-# When the event seems to be starting, up to this many turns in a row come this much sooner.
+# When the event seems to be starting, this many turns come this much sooner. Its first signs
+# come and go, so they need not last.
 _HURRIED_TURNS = 6
 _HURRY = 3.0
 
@@ -97,7 +98,8 @@ class Watch:
 
     def see(self, sighting: Mapping[str, Any]) -> None:
         """Take the cell's place from a result's `followed`, or from its trigger."""
-        self._turns_hurried = self._turns_hurried + 1 if sighting.get("event_near") else 0
+        is_near = sighting.get("event_near") or 0 < self._turns_hurried < _HURRIED_TURNS
+        self._turns_hurried = self._turns_hurried + 1 if is_near else 0
         if 0 < self._turns_hurried <= _HURRIED_TURNS:
             self.due_s = min(self.due_s, self._turn_s + self.recipes.follow.interval_s / _HURRY)
         if "x_um" in sighting:
