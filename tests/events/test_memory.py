@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cellcue.events import patches
 from cellcue.events.memory import FrameMemory, Snapshot
 
 RAMP = np.add.outer(100 * np.arange(30.0), np.arange(40.0)).astype(np.float32)
@@ -14,7 +15,8 @@ def snapshot(time_s):
 
 def cut(taken, x_px, y_px, step_px=(2.0, 2.0)):
     out = np.empty((1, 1, 5, 5), np.float32)
-    taken.cut(np.array([[x_px, y_px]]), np.array([step_px]), out, 0)
+    view = taken.codes[0], taken.levels[0], taken.shift_px, taken.step_px
+    patches.cut(*view, np.array([[x_px, y_px]], float), np.array([step_px]), out, 0)
     return out[0, 0]
 
 

@@ -6,7 +6,8 @@ It sees a small upright patch of the working image, which the segmenter has alre
 import numpy as np
 
 from cellcue.compute.jit import kernel, kernel_with
-from cellcue.vision.working import WORKING_DIAMETER_PX, larger, smaller
+from cellcue.compute.ordering import larger, smaller
+from cellcue.vision.working import WORKING_DIAMETER_PX
 
 # A patch is TILES_A_SIDE**2 tiles of TILE_PX**2 samples, stored tile by tile, so that the filters
 # which all tiles share are one matrix product.

@@ -11,10 +11,10 @@ from cellcue.bundle.part import OtherVersionError, Part
 from cellcue.bundle.roles import ClassRoles
 from cellcue.bundle.upright import upright_views
 from cellcue.compute.graph import RowGraph
-from cellcue.compute.pool import even_chunk, run_in_chunks
+from cellcue.compute.jit import brief_kernel
+from cellcue.compute.pool import even_chunk, run_in_chunks, thread_count
 from cellcue.errors import CellcueError
 from cellcue.features import Extractor, Group
-from cellcue.features.extractor import chunk_size_for
 from cellcue.features.group import ALL_CHANNELS, numbered
 from cellcue.vision.vignettes import cut_vignettes, cuttable, normalise_vignettes
 from cellcue.vision.working import WorkingImage
@@ -95,7 +95,8 @@ class Classifier:
                 cut = self._cutter(pixels, xs[doubtful], ys[doubtful], diameter_px)
                 own[doubtful] = self._decide(cut, 0, len(doubtful), live=True)
 
-        chunk = max(even_chunk(count, _GLANCES_AT_ONCE), _LEAST_GLANCES_A_THREAD)
+        threads = max(thread_count() // 2, 1)  # The others are tracking and measuring.
+        chunk = max(even_chunk(count, _GLANCES_AT_ONCE, threads), _LEAST_GLANCES_A_THREAD)
         run_in_chunks(decide, count, chunk)
         return probabilities
 
@@ -151,13 +152,11 @@ class Classifier:
         # A forest would answer NaN with a class, and no error.
         if not np.isfinite(features).all():
             raise CellcueError("A vignette gives features that are not finite numbers.")
-        scores = self._classifier(features).astype(np.float64) / self.entry.temperature
-        if not np.isfinite(scores).all():
+        scores = self._classifier(features).astype(np.float64)
+        priors = self._log_field_shares * live
+        if not _soften(scores, self.entry.temperature, priors):
             raise CellcueError("The classifier gives scores that are not finite numbers.")
-        if live:
-            scores += self._log_field_shares
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return (odds / odds.sum(axis=1, keepdims=True)).astype(np.float32)
+        return scores.astype(np.float32)
 
     def _cutter(
         self, pixels: np.ndarray, x_px: np.ndarray, y_px: np.ndarray, diameter_px: float
@@ -177,9 +176,13 @@ class Classifier:
 
     def _decide(self, cut: Cut, start: int, stop: int, live: bool) -> np.ndarray:
         # All features come first, as a forest and their kernels drive each other out of the cache.
-        size = even_chunk(stop - start, chunk_size_for(self.crop_px, self.crop_px), threads=1)
-        chunks = (slice(first, min(first + size, stop)) for first in range(start, stop, size))
-        return self.probabilities(np.concatenate([self.features(cut(c)) for c in chunks]), live)
+        extractor = self._extractor
+        features = np.empty((stop - start, len(extractor.names)), np.float32)
+        size = even_chunk(stop - start, extractor.chunk_size(self.crop_px, self.crop_px), threads=1)
+        for first in range(start, stop, size):
+            vignettes = normalise_vignettes(cut(slice(first, min(first + size, stop))))
+            extractor.fill(features[first - start :][:size], vignettes)
+        return self.probabilities(features, live)
 
     def _check_channels(self, channel_count: int) -> None:
         if channel_count < self.channel_count:
@@ -187,6 +190,24 @@ class Classifier:
                 f"The bundle's classifier needs {self.channel_count} channels, but the image has "
                 f"{channel_count}: send them all, or train a bundle on fewer."
             )
+
+
+@brief_kernel
+def _soften(scores: np.ndarray, temperature: float, log_priors: np.ndarray) -> bool:
+    """Turn `(N, classes)` scores into probabilities; False if one is not finite."""
+    for row in scores:
+        top, total = -np.inf, 0.0
+        for label in range(len(row)):
+            row[label] = row[label] / temperature + log_priors[label]
+            if not np.isfinite(row[label]):
+                return False
+            top = max(top, row[label])
+        for label in range(len(row)):
+            row[label] = np.exp(row[label] - top)
+            total += row[label]
+        for label in range(len(row)):
+            row[label] /= total
+    return True
 
 
 def _extractor_as_trained(trained: ClassifierEntry, learned: tuple[Group, ...]) -> Extractor:

@@ -8,7 +8,7 @@ import functools
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 
 VIEW_PX = 32
 _AXIS_SIGMA_SHARE = 1 / 7
@@ -29,13 +29,14 @@ def elongations(vignettes: np.ndarray) -> np.ndarray:
     return out
 
 
+@brief_kernel
 def poses_along(elongation: np.ndarray) -> np.ndarray:
     """`(N, 2, 3)` affine maps from view to vignette, in pixels about their centres."""
-    angle = np.angle(elongation) / 2
-    poses = np.zeros((len(angle), 2, 3), np.float32)
-    poses[:, 0, 0] = poses[:, 1, 1] = np.cos(angle)
-    poses[:, 1, 0] = np.sin(angle)
-    poses[:, 0, 1] = -poses[:, 1, 0]
+    poses = np.zeros((len(elongation), 2, 3), np.float32)
+    for cell, twice in enumerate(elongation):
+        angle = np.arctan2(twice.imag, twice.real) / 2
+        poses[cell, 0, 0] = poses[cell, 1, 1] = np.cos(angle)
+        poses[cell, 1, 0], poses[cell, 0, 1] = np.sin(angle), -np.sin(angle)
     return poses
 
 
@@ -60,7 +61,7 @@ def _grid_px(side_px: int) -> np.ndarray:
     return np.array(np.meshgrid(offsets, offsets), np.float32).reshape(2, -1)
 
 
-@kernel
+@brief_kernel
 def _elongations(vignettes: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
     side = vignettes.shape[-1]
     plain, by_y, by_yy = np.empty((3, side), np.float32)

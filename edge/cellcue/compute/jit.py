@@ -52,7 +52,7 @@ def kernel_with(**options: Any) -> Callable[[Kernel], Kernel]:
     """Like `kernel`, with further numba options such as `inline` or a set of `fastmath` flags."""
 
     def compile_on_first_call(function: Kernel) -> Kernel:
-        dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
+        dispatcher: Any = numba.njit(**_OPTIONS | options)(function)
         # Raised when no folder is writable: the kernel is then compiled at each start.
         with contextlib.suppress(RuntimeError):
             dispatcher._cache = _DisposableCache(function)
@@ -61,5 +61,7 @@ def kernel_with(**options: Any) -> Callable[[Kernel], Kernel]:
     return compile_on_first_call
 
 
-# Serial, cached, strict in its arithmetic and free of the GIL: threads come from `parallel`.
+# Serial, cached, strict in its arithmetic and free of the GIL: threads come from `pool`.
 kernel = kernel_with()
+# It keeps the GIL: to get that back from another thread takes longer than such a kernel does.
+brief_kernel = kernel_with(nogil=False)

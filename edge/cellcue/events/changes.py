@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.tracking.field import nearest
 from cellcue.tracking.lineage import is_newborn
 from cellcue.tracking.records import NONE, distance
@@ -27,7 +27,7 @@ def _stretch(past: np.void, now: np.void) -> float:
     return mean + np.sqrt(max(mean * mean - product, 0.0))
 
 
-@kernel
+@brief_kernel
 def changed_places(
     before: np.ndarray,
     rows: np.ndarray,
@@ -46,7 +46,8 @@ def changed_places(
             places.append(((a["x"] + b["x"]) / 2, (a["y"] + b["y"]) / 2))
     least_stretch = _FAST_STRETCH * (_SLOW_STRETCH / _FAST_STRETCH) ** slowness
     continuations = np.bincount(sources + 1, minlength=len(before) + 1)[1:]
-    near_rows, new_count = nearest(rows[sources == NONE], rows), 0
+    new = rows[sources == NONE]
+    near_rows, new_count = nearest(new["x"], new["y"], rows), 0
     for row, now in enumerate(rows):
         if sources[row] == NONE:
             other = near_rows[new_count, 1]

@@ -6,7 +6,7 @@ real movies, with the network fixed.
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel
 from cellcue.events import patches as net
 
 # Onsets are rarer among the places that are looked at than in the network's training.
@@ -30,7 +30,7 @@ _NO_PLATE, _A_JITTER = (-2.2, 0.0), (1.4, -1.4)
 _LEAST_JITTERS, _NEUTRAL_JITTERS, _MOST_JITTERS = 1.2, 1.8, 4.2
 
 
-@kernel
+@brief_kernel
 def weigh_evidence(
     answers: np.ndarray, families: np.ndarray, slowness: float
 ) -> tuple[np.ndarray, np.ndarray]:

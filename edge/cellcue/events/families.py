@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.events import patches as net
 from cellcue.tracking.field import nearest
 from cellcue.tracking.lineage import is_new, is_newborn, just_divided
 from cellcue.tracking.records import NONE, least_variance
 from cellcue.tracking.tracker import Matching
+from cellcue.vision.sizes import principal_variances
 
-_POINT = np.dtype([("x", float), ("y", float)])
 FAMILY = np.dtype(
     [
         ("mother_id", int),  # 0 if no nucleus or no track is in sight.
@@ -48,8 +48,8 @@ def families_of(answers: np.ndarray, found: Matching) -> np.ndarray:
 
 @kernel
 def _length(nucleus: np.void) -> float:
-    short = least_variance(nucleus["var_x"], nucleus["cov_xy"], nucleus["var_y"])
-    return 4 * np.sqrt(nucleus["var_x"] + nucleus["var_y"] - short)
+    _, greatest = principal_variances(nucleus["var_x"], nucleus["cov_xy"], nucleus["var_y"])
+    return 4 * np.sqrt(greatest)
 
 
 @kernel
@@ -64,7 +64,7 @@ def _nearest_row(rows: np.ndarray, near: np.ndarray, x: float, y: float) -> int:
     return best
 
 
-@kernel
+@brief_kernel
 def _find_families(
     answers: np.ndarray,
     before: np.ndarray,
@@ -76,12 +76,12 @@ def _find_families(
     dying: np.ndarray,
 ) -> np.ndarray:
     families = np.zeros(len(answers), FAMILY)
-    middles = np.empty(len(answers), _POINT)
-    for index, middle in enumerate(middles):
-        middle["x"], middle["y"] = answers[index, net.DX], answers[index, net.DY]
-    near_rows, near_tracks = nearest(middles, rows), nearest(middles, before)
-    masses = rows["mass"]
-    faint_mass = _FAINT_SHARE * np.sum(masses * masses) / np.sum(masses)
+    xs, ys = answers[:, net.DX], answers[:, net.DY]
+    near_rows, near_tracks = nearest(xs, ys, rows), nearest(xs, ys, before)
+    light = squares = 0.0
+    for nucleus in rows:
+        light, squares = light + nucleus["mass"], squares + nucleus["mass"] ** 2
+    faint_mass = _FAINT_SHARE * squares / light
     for index, answer in enumerate(answers):
         family, x, y = families[index], answer[net.DX], answer[net.DY]
         axis = complex(answer[net.AXIS_COS], answer[net.AXIS_SIN])

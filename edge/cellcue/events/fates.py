@@ -7,11 +7,12 @@ shrinks whenever a segmenter cuts it otherwise.
 import numpy as np
 
 from cellcue.bundle.roles import DEATH, MITOTIC_ENTRY, ClassRoles
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.core.frame import Frame
 from cellcue.core.results import Event
 from cellcue.events.detector import SURE
 from cellcue.tracking.tracker import Step
+from cellcue.vision.sizes import principal_variances
 
 # A nucleus's look is the logs of these. Its texture is its pixels' deviation over their mean.
 _AREA, _INTENSITY, _TEXTURE = range(3)
@@ -89,7 +90,7 @@ class FateDetector:
                 float(confidences[row, kind]),
                 "condensed",
             )
-            for row, kind in np.argwhere(confidences)
+            for row, kind in zip(*(axis.tolist() for axis in confidences.nonzero()), strict=True)
             if (name := (MITOTIC_ENTRY, DEATH)[kind]) in self._events
         ]
 
@@ -97,7 +98,7 @@ class FateDetector:
         self._memory = self._memory[:0]
 
 
-@kernel
+@brief_kernel
 def _carried_over(
     before: np.ndarray, sources: np.ndarray, tracks: np.ndarray, time_s: float
 ) -> np.ndarray:
@@ -112,7 +113,7 @@ def _carried_over(
     return memory
 
 
-@kernel
+@brief_kernel
 def _advance(
     memory: np.ndarray,
     parents: np.ndarray,
@@ -161,9 +162,8 @@ def _is_newborn(cell: np.void, parent: int, time_s: float) -> bool:
 
 @kernel
 def _is_long(spread_px2: np.ndarray) -> bool:
-    var_x, cov_xy, var_y = spread_px2
-    mean, half_gap = (var_x + var_y) / 2, np.hypot((var_x - var_y) / 2, cov_xy)
-    return mean + half_gap >= _LEAST_PLATE_ASPECT**2 * (mean - half_gap)
+    least, greatest = principal_variances(spread_px2[0], spread_px2[1], spread_px2[2])
+    return greatest >= _LEAST_PLATE_ASPECT**2 * least
 
 
 @kernel
@@ -190,7 +190,7 @@ def _death(cell: np.void, share: float, shrinking: float, time_s: float) -> floa
     return min(share, 1.0) if cell["died"] else 0.0
 
 
-@kernel
+@brief_kernel
 def _drop_fragments(
     memory: np.ndarray,
     x_px: np.ndarray,

@@ -3,8 +3,8 @@
 import numpy as np
 
 from cellcue.compute.graph import Graph
-from cellcue.compute.jit import kernel
-from cellcue.compute.pool import run_in_chunks
+from cellcue.compute.jit import brief_kernel
+from cellcue.compute.pool import even_chunk, run_in_chunks
 from cellcue.events import patches as net
 from cellcue.events.changes import first_within
 from cellcue.events.memory import Snapshot
@@ -14,7 +14,7 @@ from cellcue.vision.quality.cadence import is_overdue
 PLACE = slice(net.DX, net.DY + 1)
 SAME_DIVISION_DIAMETERS = 0.55
 
-_PATCHES_A_CHUNK = 8  # More would not fit in a core's cache.
+_PATCHES_A_CHUNK = 12  # More would not fit in a core's cache.
 # Between fast frames, a plate's thickening can speak up before the network does.
 _FAST_PROMISING_LOGIT, _SLOW_PROMISING_LOGIT = -3.5, -2.5
 # Each view is a factor for x and one for y. Some enlarge, since cells in mitosis can be much
@@ -26,8 +26,12 @@ class Looks:
     """The network's answers, likeliest first, for each division that may have begun."""
 
     def __init__(self, graph: Graph, frames: tuple[Snapshot, ...], diameter_px: float) -> None:
-        self._graph, self._frames, self._diameter_px = graph, frames, diameter_px
-        self.slowness = float(net.slowness(frames[2].time_s - frames[1].time_s))
+        self._graph, self._cutter, self._diameter_px = graph, net.Cutter(frames), diameter_px
+        self.slowness = self._cutter.slowness
+        # An onset before the previous frame can be timed only if another came shortly before that.
+        earlier, previous, now = frames
+        after_pause = is_overdue(previous.time_s - earlier.time_s, now.time_s - previous.time_s)
+        self._may_be_late = not (earlier is previous or after_pause)
         rise = self.slowness * (_SLOW_PROMISING_LOGIT - _FAST_PROMISING_LOGIT)
         self._least_logit = _FAST_PROMISING_LOGIT + rise
 
@@ -49,25 +53,17 @@ class Looks:
         steps_px = views * (self._diameter_px / net.PATCH_DIAMETER_PX)
 
         def look(start: int, stop: int) -> None:
-            size = (stop - start, net.PLANE_COUNT, net.PATCH_PX, net.PATCH_PX)
-            patches = np.empty(size, np.float32)
-            for plane, snapshot in enumerate(self._frames):
-                snapshot.cut(centres_px[start:stop], steps_px[start:stop], patches, plane)
-            patches[:, net.FRAME_COUNT] = self.slowness
-            net.normalise_patches(patches)
+            patches = self._cutter.patches(centres_px[start:stop], steps_px[start:stop])
             answers[start:stop] = self._graph(patches)[:, :, 0, 0]
 
-        run_in_chunks(look, len(places), _PATCHES_A_CHUNK)
+        run_in_chunks(look, len(places), even_chunk(len(places), _PATCHES_A_CHUNK, threads=1))
         _into_field(answers, places, views)
-        # An onset before the previous frame can be timed only if another came shortly before that.
-        earlier, previous, now = self._frames
-        after_pause = is_overdue(previous.time_s - earlier.time_s, now.time_s - previous.time_s)
-        if earlier is previous or after_pause:
+        if not self._may_be_late:
             answers[:, net.LATE] = -np.inf
         return answers
 
 
-@kernel
+@brief_kernel
 def _into_field(answers: np.ndarray, places: np.ndarray, views: np.ndarray) -> None:
     for row, answer in enumerate(answers):
         across, down = views[row, 0], views[row, 1]
@@ -77,7 +73,7 @@ def _into_field(answers: np.ndarray, places: np.ndarray, views: np.ndarray) -> N
         answer[net.AXIS_SIN] *= across * np.sign(down)
 
 
-@kernel
+@brief_kernel
 def _distinct(answers: np.ndarray, least_logit: float) -> np.ndarray:
     doubts, count = np.empty(len(answers)), 0
     for row, answer in enumerate(answers):

@@ -74,18 +74,28 @@ class Extractor:
         features = np.empty((count, len(self.names)))
 
         def fill(start: int, stop: int) -> None:
-            chunk = stack[start:stop]
-            check_pixels(chunk, start)
-            ready = self.precursors(chunk, None if mask_stack is None else mask_stack[start:stop])
-            for kernel, inputs, columns in self._group_steps:
-                features[start:stop, columns] = kernel(*[ready[key] for key in inputs])
+            check_pixels(stack[start:stop], start)
+            chunk_masks = None if mask_stack is None else mask_stack[start:stop]
+            self.fill(features[start:stop], stack[start:stop], chunk_masks)
 
-        chunk_size = max(1, chunk_size_for(height, width) // self._words_a_pixel)
+        chunk_size = self.chunk_size(height, width)
         if count > chunk_size:
             run_in_chunks(fill, count, chunk_size, threads)
         elif count:
             fill(0, count)
         return features
+
+    def chunk_size(self, height: int, width: int) -> int:
+        """How many vignettes of this size are best computed together."""
+        return max(1, chunk_size_for(height, width) // self._words_a_pixel)
+
+    def fill(
+        self, features: np.ndarray, chunk: np.ndarray, masks: np.ndarray | None = None
+    ) -> None:
+        """Write the features of an `(N, C, H, W)` chunk whose shape and pixels are sound."""
+        ready = self.precursors(chunk, masks)
+        for kernel, inputs, columns in self._group_steps:
+            features[:, columns] = kernel(*[ready[key] for key in inputs])
 
     def precursors(
         self, chunk: np.ndarray, masks: np.ndarray | None = None

@@ -27,7 +27,7 @@ from cellcue.vision.quality.registration import Pair
 from cellcue.vision.vignettes import cut_vignettes
 
 # With fewer, waking another thread takes longer than the work.
-_NUCLEI_WORTH_A_THREAD = 50
+_NUCLEI_WORTH_A_THREAD, _PIXELS_WORTH_A_THREAD = 50, 2**17
 
 
 class Pipeline:
@@ -86,13 +86,16 @@ class Pipeline:
         try:
             self._channels.check(frame)
             position = self._positions.admit(frame, bundle.channel_count)
-            verdict = position.judge.judge(frame, settings.calibration)
-            if verdict.flaw:
-                return self._pass_over(frame, position, verdict.flaw, masks)
-            position.forget_what_changed(verdict)
             with thread_limit(self._threads):
-                look = self._with_nuclei if bundle.needs_nuclei else self._without_nuclei
-                step, events = look(frame, position, verdict.shift_px)
+                verdict, ahead = self._judge(frame, position)
+                if verdict.flaw:
+                    return self._pass_over(frame, position, verdict.flaw, masks)
+                position.forget_what_changed(verdict)
+                if bundle.needs_nuclei:
+                    nuclei = self._find_nuclei(frame, position, ahead)
+                    step, events = self._with_nuclei(frame, position, nuclei, verdict.shift_px)
+                else:
+                    step, events = self._without_nuclei(frame, position, verdict.shift_px)
         except Refusal as refusal:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
@@ -139,6 +142,16 @@ class Pipeline:
         if any(isinstance(rule.condition, Measure) for rule in self.rules):
             crossings.warm_up()
 
+    def _judge(self, frame: Frame, position: Position) -> tuple[judge.Verdict, Nuclei | None]:
+        """Most frames are sound, so one is judged on a core that its segmentation leaves idle."""
+        verdict = partial(position.judge.judge, frame, self.settings.calibration)
+        if not (self.bundle.needs_nuclei and frame.planes[0].size >= _PIXELS_WORTH_A_THREAD):
+            return verdict(), None
+        scored = position.diameter.score_ahead(self.bundle.segmenter, frame)
+        judged = alongside(verdict)
+        ahead = scored.nuclei() if scored else None
+        return judged(), ahead
+
     def _pass_over(self, frame: Frame, position: Position, flaw: str, masks: bool) -> FrameResult:
         columns = self._channels.of_no_cells(frame) if self.bundle.needs_nuclei else {}
         return FrameResult(
@@ -152,11 +165,10 @@ class Pipeline:
         )
 
     def _with_nuclei(
-        self, frame: Frame, position: Position, shift_px: Pair | None
+        self, frame: Frame, position: Position, nuclei: Nuclei, shift_px: Pair | None
     ) -> tuple[Step, list[Event]]:
         """Tracks and divisions need no classes, so other cores classify and measure meanwhile."""
         bundle, tracker = self.bundle, position.tracker
-        nuclei = self._find_nuclei(frame, position)
         beside = alongside if len(nuclei) >= _NUCLEI_WORTH_A_THREAD else lambda work: work
         places = nuclei.image, nuclei.x_px, nuclei.y_px, nuclei.diameter_px
         classified = beside(partial(bundle.classifier.classify_nuclei, frame.planes, *places))
@@ -185,9 +197,9 @@ class Pipeline:
         detectors = position.detectors.of(self.bundle, needs_classes)
         return [event for detector in detectors for event in detector.detect(frame, step)]
 
-    def _find_nuclei(self, frame: Frame, position: Position) -> Nuclei:
+    def _find_nuclei(self, frame: Frame, position: Position, ahead: Nuclei | None) -> Nuclei:
         given_px = frame.follow.diameter_px if frame.follow else self.settings.diameter
-        nuclei = position.diameter.find_nuclei(self.bundle.segmenter, frame, given_px)
+        nuclei = position.diameter.find_nuclei(self.bundle.segmenter, frame, given_px, ahead)
         if len(nuclei) > limits.MAX_OBJECTS_PER_FRAME:
             raise Refusal(
                 "rejected",

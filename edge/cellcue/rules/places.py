@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 
 # Sightings of one division drift by half a diameter; crowded neighbours are a whole one apart.
 SAME_PLACE_DIAMETERS = 0.7
@@ -104,7 +104,7 @@ def _counts(entry: np.ndarray, now_s: float, since_s: float) -> bool:
     return abs(now_s - entry[FIRST_S]) <= SAME_EVENT_S or since_s <= entry[LAST_S] <= now_s
 
 
-@kernel
+@brief_kernel
 def _nearest_same(
     rows: np.ndarray,
     x: float,
@@ -126,7 +126,7 @@ def _nearest_same(
     return best
 
 
-@kernel
+@brief_kernel
 def _shift_and_prune(rows: np.ndarray, dx: float, dy: float, now_s: float, since_s: float) -> int:
     """Move the entries that still count to the front, and return their number."""
     kept = 0

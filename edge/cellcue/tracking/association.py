@@ -121,24 +121,36 @@ def decide(hypotheses: np.ndarray, track_count: int, row_count: int) -> None:
             uses[index, 2] = entry["second_track"]
         elif entry["second_row"] != NONE:
             uses[index, 2] = track_count + entry["second_row"]
+    claims = np.zeros(spare + 1, np.int64)
+    for member in uses.ravel():
+        claims[member] += member != spare
+    contested, count = np.empty(len(hypotheses), np.int64), 0
+    for index, entry in enumerate(hypotheses):
+        most = max(claims[uses[index, 0]], claims[uses[index, 1]], claims[uses[index, 2]])
+        entry["probability"], entry["chosen"] = 1 - 1 / (1 + entry["odds"]), most == 1
+        contested[count] = index
+        count += most > 1
     bids, totals = np.zeros(uses.shape), np.zeros(spare + 1)
-    rivals, doubts = np.ones(3), np.empty(len(hypotheses))
+    rivals, doubts = np.ones(3), np.empty(count)
     for _ in range(_ROUNDS):
-        for index, entry in enumerate(hypotheses):
+        for rank in range(count):
+            index = contested[rank]
             members = 2 if uses[index, 2] == spare else 3
-            odds = entry["odds"]
+            rivalry = 1.0
             for member in range(members):
                 rivals[member] = 1 + max(totals[uses[index, member]] - bids[index, member], 0.0)
-                odds /= rivals[member]
+                rivalry *= rivals[member]
+            odds = hypotheses[index]["odds"] / rivalry
             for member in range(members):
                 bid = odds * rivals[member]
                 totals[uses[index, member]] += bid - bids[index, member]
                 bids[index, member] = bid
-            doubts[index] = 1 / (1 + odds)
+            doubts[rank] = 1 / (1 + odds)
     taken = np.zeros(spare + 1, np.bool_)
-    for index in np.argsort(doubts, kind="mergesort"):
+    for rank in np.argsort(doubts, kind="mergesort"):
+        index = contested[rank]
         entry = hypotheses[index]
-        entry["probability"] = 1 - doubts[index]
+        entry["probability"] = 1 - doubts[rank]
         if not (taken[uses[index, 0]] or taken[uses[index, 1]] or taken[uses[index, 2]]):
             entry["chosen"] = True
             for member in uses[index]:

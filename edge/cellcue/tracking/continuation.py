@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.tracking.lineage import age_lineage, make_daughter
 from cellcue.tracking.records import NONE, least_variance
 
@@ -60,7 +60,7 @@ def _follow_split(past: np.void, seen: np.ndarray, row: int, second: int, rows: 
         lighter["first_seen_s"], lighter["age_frames"] = lighter["seen_s"], 0
 
 
-@kernel
+@brief_kernel
 def carry_over(
     tracks: np.ndarray, seen: np.ndarray, hypotheses: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

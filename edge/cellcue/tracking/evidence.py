@@ -22,9 +22,14 @@ _EDGE_SLACK = 4.0  # What the edge of the field cuts off is unknown.
 
 
 @kernel
-def _surprise(deviation: float, spread: float) -> float:
-    """The negative log of a heavy-tailed (Student) density, 0 at its peak."""
-    return 2.5 * np.log1p((deviation / spread) ** 2 / 4)
+def _misfit(deviation: float, spread: float) -> float:
+    return 1 + (deviation / (2 * spread)) ** 2
+
+
+@kernel
+def _surprise(misfits: float) -> float:
+    """The negative log of heavy-tailed (Student) densities, from the product of their misfits."""
+    return 2.5 * np.log(misfits)
 
 
 @kernel
@@ -41,27 +46,26 @@ def same_nucleus(track: np.void, seen: np.void, step: float) -> float:
     slack = _EDGE_SLACK if track["on_edge"] or seen["on_edge"] else 1.0
     mass = np.log(seen["mass"] / track["mass"]) / slack
     area = np.log(seen["area"] / track["area"]) / slack
-    steady = _STEADY_ODDS - _surprise(moved, step)
-    steady -= _surprise(mass, _STEADY_MASS) + _surprise(area, _STEADY_AREA)
-    changing = _CHANGING_ODDS - _surprise(moved, _CHANGING_STEP * step)
-    changing -= _surprise(mass, _CHANGING_MASS) + _surprise(area, _CHANGING_AREA)
-    return max(steady, changing)
+    steady = _misfit(moved, step) * _misfit(mass, _STEADY_MASS) * _misfit(area, _STEADY_AREA)
+    changing = _misfit(moved, _CHANGING_STEP * step) * _misfit(mass, _CHANGING_MASS)
+    changing *= _misfit(area, _CHANGING_AREA)
+    return max(_STEADY_ODDS - _surprise(steady), _CHANGING_ODDS - _surprise(changing))
 
 
 @kernel
 def same_chromatin(one: np.void, a: np.void, b: np.void, both: np.void, step: float) -> float:
     """One frame's object is the other's `a` and `b`, united in `both`, and nothing has moved."""
-    stretch = _stretch(one, a, b, both)
-    odds = _SLIP_ODDS + _KNOWN_SLIP_ODDS * (one["absorbed_id"] > 0)
-    odds -= _surprise(distance(one, both), _SLIP_STEP * step) + _surprise(stretch, _SLIP_STRETCH)
-    odds -= _surprise(np.log(both["area"] / one["area"]), _CHANGING_AREA)
-    return odds - _surprise(np.log(both["mass"] / one["mass"]), _SLIP_MASS)
+    misfits = _misfit(distance(one, both), _SLIP_STEP * step)
+    misfits *= _misfit(_stretch(one, a, b, both), _SLIP_STRETCH)
+    misfits *= _misfit(np.log(both["area"] / one["area"]), _CHANGING_AREA)
+    misfits *= _misfit(np.log(both["mass"] / one["mass"]), _SLIP_MASS)
+    return _SLIP_ODDS + _KNOWN_SLIP_ODDS * (one["absorbed_id"] > 0) - _surprise(misfits)
 
 
 @kernel
 def came_apart(whole: np.void, a: np.void, b: np.void, both: np.void, step: float) -> float:
     """`whole` is now `a` and `b`: by a slip of the segmentation, a division or its death."""
-    odds = _FRAGMENTS_ODDS - _surprise(distance(whole, both), _CHANGING_STEP * step)
-    odds -= _surprise(mass_change(whole, both["mass"]), _FRAGMENTS_MASS)
-    odds += _DIVIDING_ODDS * whole["dividing"]
+    misfits = _misfit(distance(whole, both), _CHANGING_STEP * step)
+    misfits *= _misfit(mass_change(whole, both["mass"]), _FRAGMENTS_MASS)
+    odds = _FRAGMENTS_ODDS + _DIVIDING_ODDS * whole["dividing"] - _surprise(misfits)
     return np.logaddexp(same_chromatin(whole, a, b, both, step), odds)

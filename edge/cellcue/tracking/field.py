@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.ordering import larger, ranked, smaller, within
 from cellcue.tracking.records import distance
 
 NEIGHBOURS = 6
@@ -13,56 +14,79 @@ _LEAST_SHIFT_VOTES = 3
 
 
 @kernel
-def nearest(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """`(N, NEIGHBOURS)` rows of `others` within reach of each point, nearest first, then -1."""
-    order = np.argsort(others["y"].copy(), kind="mergesort")
-    xs, ys = others["x"][order], others["y"][order]
-    found = np.full((len(points), NEIGHBOURS), -1)
-    squares = np.empty(NEIGHBOURS)
-    for point in range(len(points)):
-        x, y = points[point]["x"], points[point]["y"]
-        for slot in range(NEIGHBOURS):
-            squares[slot] = _REACH**2
-        for index in range(np.searchsorted(ys, y - _REACH), np.searchsorted(ys, y + _REACH)):
-            square, slot = (xs[index] - x) ** 2 + (ys[index] - y) ** 2, NEIGHBOURS - 1
-            if square >= squares[slot]:
-                continue
-            while slot > 0 and square < squares[slot - 1]:
-                squares[slot], found[point, slot] = squares[slot - 1], found[point, slot - 1]
-                slot -= 1
-            squares[slot], found[point, slot] = square, order[index]
+def _line(place: float, start: float, side: float, count: int) -> int:
+    """Which of `count` columns, or rows, of a grid holds `place`; else the closest."""
+    return int(within((place - start) / side, 0.0, count - 1.0))
+
+
+@kernel
+def nearest(x: np.ndarray, y: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """`(N, NEIGHBOURS)` rows of `others` within reach of each place, nearest first, then -1."""
+    found, count = np.full((len(x), NEIGHBOURS), -1), len(others)
+    if not (count and len(x)):
+        return found
+    left, top, right, bottom = np.inf, np.inf, -np.inf, -np.inf
+    for other in others:
+        left, right = smaller(left, other["x"]), larger(right, other["x"])
+        top, bottom = smaller(top, other["y"]), larger(bottom, other["y"])
+    # The squares of the grid are about as many as the nuclei, however these are spread.
+    side = max(_REACH, max(right - left, bottom - top) / np.sqrt(count))
+    columns, rows = _line(right, left, side, count) + 1, _line(bottom, top, side, count) + 1
+    squares, starts = np.empty(count, np.int64), np.zeros(columns * rows + 2, np.int64)
+    for index, other in enumerate(others):
+        row = _line(other["y"], top, side, rows)
+        squares[index] = row * columns + _line(other["x"], left, side, columns)
+        starts[squares[index] + 2] += 1
+    for square in range(2, len(starts)):
+        starts[square] += starts[square - 1]
+    order, places = np.empty(count, np.int64), np.empty((count, 2))
+    for index, other in enumerate(others):
+        at = starts[squares[index] + 1]
+        order[at], places[at, 0], places[at, 1] = index, other["x"], other["y"]
+        starts[squares[index] + 1] += 1
+    close, gaps = np.empty(count + 1, np.int64), np.empty(count + 1)
+    for point in range(len(x)):
+        first = _line(x[point] - _REACH, left, side, columns)
+        stop = _line(x[point] + _REACH, left, side, columns) + 1
+        last_row, close_count = _line(y[point] + _REACH, top, side, rows), 0
+        for row in range(_line(y[point] - _REACH, top, side, rows), last_row + 1):
+            for at in range(starts[row * columns + first], starts[row * columns + stop]):
+                gap = (places[at, 0] - x[point]) ** 2 + (places[at, 1] - y[point]) ** 2
+                close[close_count], gaps[close_count] = order[at], gap
+                close_count += gap < _REACH**2
+        for slot in range(min(close_count, NEIGHBOURS)):
+            best = slot
+            for rival in range(slot + 1, close_count):
+                best = rival if gaps[rival] < gaps[best] else best
+            found[point, slot] = close[best]
+            close[best], gaps[best] = close[slot], gaps[slot]
     return found
 
 
-@kernel
+@kernel_with(fastmath={"reassoc", "nsz"})
 def field_shift(tracks: np.ndarray, seen: np.ndarray) -> tuple[float, float]:
     """The (x, y) step that most tracks share, or none if too few agree."""
     stride = max(1, len(tracks) // _SHIFT_SAMPLE)
-    sample = np.empty(-(-len(tracks) // stride), tracks.dtype)
-    for index in range(len(sample)):
-        sample[index] = tracks[index * stride]
-    return _commonest_step(sample, seen, nearest(sample, seen))
-
-
-@kernel
-def _commonest_step(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> tuple[float, float]:
+    x, y = tracks["x"][::stride], tracks["y"][::stride]
+    near = nearest(x, y, seen)
     steps_x, steps_y, count = np.empty(near.size), np.empty(near.size), 0
-    for track in range(len(tracks)):
+    for track in range(len(x)):
         for row in near[track]:
             if row >= 0:
-                steps_x[count] = seen[row]["x"] - tracks[track]["x"]
-                steps_y[count] = seen[row]["y"] - tracks[track]["y"]
+                steps_x[count] = seen[row]["x"] - x[track]
+                steps_y[count] = seen[row]["y"] - y[track]
                 count += 1
     best_x, best_y, best_support = 0.0, 0.0, 0.0
     for candidate in range(count):
-        votes, sum_x, sum_y = 0, 0.0, 0.0
+        votes, sum_x, sum_y = 0.0, 0.0, 0.0
         for step in range(count):
             dx, dy = steps_x[step] - steps_x[candidate], steps_y[step] - steps_y[candidate]
-            if dx * dx + dy * dy < _SHIFT_AGREEMENT**2:
-                votes, sum_x, sum_y = votes + 1, sum_x + steps_x[step], sum_y + steps_y[step]
+            vote = 1.0 if dx * dx + dy * dy < _SHIFT_AGREEMENT**2 else 0.0
+            votes += vote
+            sum_x, sum_y = sum_x + vote * steps_x[step], sum_y + vote * steps_y[step]
         # Among equal votes, as in a regular pattern, the shortest shift wins.
         support = votes - (sum_x**2 + sum_y**2) / (votes * _REACH) ** 2
-        if votes >= max(_LEAST_SHIFT_VOTES, len(tracks) / 3) and support > best_support:
+        if votes >= max(_LEAST_SHIFT_VOTES, len(x) / 3) and support > best_support:
             best_x, best_y, best_support = sum_x / votes, sum_y / votes, support
     return best_x, best_y
 
@@ -82,11 +106,7 @@ def step_and_gain(tracks: np.ndarray, seen: np.ndarray, near: np.ndarray) -> tup
         return 0.0, 1.0
     for nucleus in seen:
         mass_now += nucleus["mass"]
-    each, overall = _middle(gains[:count]), mass_now / mass_before
+    each, overall = ranked(gains[:count], count // 2), mass_now / mass_before
     # Divisions in step fool the first estimate, and arrivals the second: believe the milder.
-    return _middle(steps[:count]), min(max(1.0, min(each, overall)), max(each, overall))
-
-
-@kernel
-def _middle(values: np.ndarray) -> float:
-    return values[np.argsort(values, kind="mergesort")[len(values) // 2]]
+    gain = min(max(1.0, min(each, overall)), max(each, overall))
+    return ranked(steps[:count], count // 2), gain

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.tracking.records import NONE
 
 # A daughter is newborn for this long and this many frames, or else for the longest time.
@@ -58,7 +58,7 @@ def age_lineage(track: np.void) -> None:
         track["divided_s"], track["dividing"] = np.nan, False
 
 
-@kernel
+@brief_kernel
 def record_division(
     before: np.ndarray,
     rows: np.ndarray,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.tracking.lineage import is_newborn, just_divided
 
 _TYPICAL_STAY_S = 1200.0
@@ -12,7 +12,7 @@ _LEAST_PROBABILITY = 0.005
 _NEWBORN_SHARE = 0.01
 
 
-@kernel
+@brief_kernel
 def given_lineage(
     probabilities: np.ndarray, tracks: np.ndarray, before_anaphase: np.ndarray
 ) -> np.ndarray:
@@ -49,14 +49,14 @@ def filter_phases(
         elapsed_s = abs(time_s - believed_s[source])
         stays = np.exp(-elapsed_s / _TYPICAL_STAY_S)
         weight = elapsed_s / _INDEPENDENT_S
-        total = 0.0
+        total, switches = 0.0, (1 - stays) / class_count
         for label in range(class_count):
             likelihood = probabilities[row, label] + _LEAST_PROBABILITY
             if weight < 1:
                 likelihood **= weight
-            prior = stays * beliefs[source, label] + (1 - stays) / class_count
+            prior = stays * beliefs[source, label] + switches
             filtered[row, label] = prior * likelihood
             total += filtered[row, label]
         for label in range(class_count):
-            filtered[row, label] /= total
+            filtered[row, label] *= 1 / total
     return filtered

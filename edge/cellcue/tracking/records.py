@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.vision.nuclei import Nuclei
+from cellcue.vision.sizes import principal_variances
 
 NONE = -1
 
@@ -40,7 +41,7 @@ def observe(nuclei: Nuclei, time_s: float) -> np.ndarray:
     return seen
 
 
-@kernel
+@brief_kernel
 def _fill(
     seen: np.ndarray,
     x_px: np.ndarray,
@@ -75,7 +76,7 @@ def rescale(tracks: np.ndarray, factor: float) -> None:
 @kernel
 def least_variance(var_x: float, cov_xy: float, var_y: float) -> float:
     """The variance along the short axis."""
-    return max((var_x + var_y) / 2 - np.sqrt(((var_x - var_y) / 2) ** 2 + cov_xy**2), 1e-9)
+    return max(principal_variances(var_x, cov_xy, var_y)[0], 1e-9)
 
 
 @kernel

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from cellcue.bundle.roles import ClassRoles
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
 from cellcue.core.results import Cells, Event
 from cellcue.tracking.association import decide, propose
 from cellcue.tracking.continuation import carry_over
@@ -78,8 +78,8 @@ class Tracker:
         self._adopt(nuclei.diameter_px, classes)
         seen, scale_px = observe(nuclei, time_s), nuclei.diameter_px
         known_x, known_y = (shift / scale_px for shift in shift_px or (0.0, 0.0))
-        before, near_rows, x, y, usual_step, gain = _align(self._tracks, seen, known_x, known_y)
-        hypotheses = propose(before, seen, near_rows, nearest(seen, before), usual_step)
+        before, near, x, y, usual_step, gain = _align(self._tracks, seen, known_x, known_y)
+        hypotheses = propose(before, seen, *near, usual_step)
         decide(hypotheses, len(before), len(seen))
         rows, sources, used = carry_over(before, seen, hypotheses)
         found = Matching(nuclei, before, self._phases, roles, hypotheses, rows, sources, used, gain)
@@ -132,10 +132,11 @@ class Tracker:
 @kernel
 def _align(
     tracks: np.ndarray, seen: np.ndarray, known_x: float, known_y: float
-) -> tuple[np.ndarray, np.ndarray, float, float, float, float]:
+) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray], float, float, float, float]:
     """A copy of `tracks`, moved and brightened as the whole field was.
 
-    Also returns the nuclei near each, the whole shift, the usual step, and the gain.
+    Also returns the nuclei near each and the tracks near each nucleus, the whole shift, the usual
+    step, and the gain.
     """
     before = np.empty(len(tracks), TRACK)
     for index in range(len(tracks)):
@@ -146,15 +147,16 @@ def _align(
     for track in before:
         track["x"] += rest_x
         track["y"] += rest_y
-    near_rows = nearest(before, seen)
+    near_rows = nearest(before["x"], before["y"], seen)
     usual_step, gain = step_and_gain(before, seen, near_rows)
     for track in before:
         track["mass"] *= gain
         track["resting_mass"] *= gain
-    return before, near_rows, known_x + rest_x, known_y + rest_y, usual_step, gain
+    near = near_rows, nearest(seen["x"], seen["y"], before)
+    return before, near, known_x + rest_x, known_y + rest_y, usual_step, gain
 
 
-@kernel
+@brief_kernel
 def _number(
     rows: np.ndarray, before: np.ndarray, sources: np.ndarray, used: np.ndarray, last_id: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, int]:
@@ -176,7 +178,7 @@ def _number(
     return ids, parents, entries[:count], last_id
 
 
-@kernel
+@brief_kernel
 def _with_unseen(rows: np.ndarray, before: np.ndarray, unseen: np.ndarray) -> np.ndarray:
     tracks = np.empty(len(rows) + len(unseen), TRACK)
     for row in range(len(rows)):

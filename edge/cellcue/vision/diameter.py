@@ -5,21 +5,16 @@ import math
 import cv2
 import numpy as np
 
-from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.vision.given import DIAMETER_OF_DISC
+from cellcue.core.limits import MAX_DIAMETER_PX
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.segment import Segmenter
+from cellcue.vision.sizes import FEW_NUCLEI, sizes_px, typical_diameter
 from cellcue.vision.tiles import busy_regions
 from cellcue.vision.working import BLOCK_PX, WORKING_DIAMETER_PX, WorkingImage, resample
 
-_DIAMETER_PER_DEVIATION = 3.4  # 4 for a disc, less for a nucleus's usual elongation.
-_SPECK_MASS_SHARE = 0.12
-_NUCLEUS_PER_SISTER = 1.3  # Two thin objects alone are sisters, shorter than their plate was.
-_THIN_ASPECT, _MOST_LENGTH_OF_AREA = 2.1, 1.1
-
 _BELIEVABLE, _LIKELY, _CERTAIN = 0.68, 0.8, 0.86  # Of `Nuclei.right_size`.
 _LEAST_INTENSITY_OF_MOTTLE, _UNCLEAR_SHARE = 2.5, 0.3
-_FEW, _CROWD, _MOST_CHROMOSOMES_ACROSS = 3, 12, 7
+_CROWD, _MOST_CHROMOSOMES_ACROSS = 12, 7
 _BELIEF_POWER, _MISFIT_WIDTH = 8, 0.5
 # A nucleus of more pixels than this has an edge, where haze has none. A smaller one may be a blur.
 _LEAST_RESOLVED_PX, _LEAST_STEEPNESS = 30.0, 1.2
@@ -68,7 +63,7 @@ def _best_scale_px(segmenter: Segmenter, plane: np.ndarray, light: "_Light") -> 
         nuclei = segmenter.find_nuclei(window, tried_px)
         clear = _are_clear(nuclei)
         # From afar, a whole colony or embryo can pass for one nucleus.
-        if clear.sum() >= (_FEW if tried_px > colony_px else 1):
+        if clear.sum() >= (FEW_NUCLEI if tried_px > colony_px else 1):
             evidence = float(_evidence(nuclei) @ np.where(clear, 1, _UNCLEAR_SHARE)) / share
             if evidence > best_evidence:
                 best_px, best_evidence = tried_px, evidence
@@ -94,7 +89,7 @@ def _are_clear(nuclei: Nuclei) -> np.ndarray:
 
 def _evidence(nuclei: Nuclei) -> np.ndarray:
     """Each one's light, as far as it is believable and of the size that was tried."""
-    misfit = np.log(_sizes_px(nuclei.area_px, nuclei.spread_px2) / nuclei.diameter_px)
+    misfit = np.log(sizes_px(nuclei.area_px, nuclei.spread_px2)[0] / nuclei.diameter_px)
     belief = nuclei.right_size**_BELIEF_POWER * np.exp(-((misfit / _MISFIT_WIDTH) ** 2))
     return nuclei.area_px * nuclei.intensity * belief / (1 + nuclei.on_edge)
 
@@ -109,50 +104,6 @@ def _edge_steepness(nuclei: Nuclei) -> np.ndarray:
     np.maximum.at(steepest, nuclei.labels.ravel(), slopes.ravel().astype(float))
     radius_px = np.sqrt(nuclei.area_px / np.pi) / nuclei.image.step_px
     return steepest[1:] * radius_px / (nuclei.intensity * nuclei.peak_ratio)
-
-
-def typical_diameter(nuclei: Nuclei) -> float | None:
-    """The median diameter of the believable nuclei. Among few, those that are cut do not count."""
-    believed = nuclei.right_size >= nuclei.right_size.max(initial=0) / 2
-    whole = believed & ~nuclei.on_edge
-    kept = whole if 0 < whole.sum() <= _FEW else believed
-    area_px = nuclei.area_px[kept]
-    spread_px2 = nuclei.spread_px2[kept]
-    diameter_px = median_diameter(area_px, area_px * nuclei.intensity[kept], spread_px2)
-    if diameter_px and len(area_px) == 2 and _are_thin(spread_px2).all():
-        return min(round(_NUCLEUS_PER_SISTER * diameter_px, 1), MAX_DIAMETER_PX)
-    return diameter_px
-
-
-def median_diameter(area_px: np.ndarray, mass: np.ndarray, spread_px2: np.ndarray) -> float | None:
-    """Specks are left out, however many they are."""
-    if not len(mass):
-        return None
-    ascending = np.sort(mass)
-    running = np.cumsum(ascending)
-    kept = mass >= _SPECK_MASS_SHARE * ascending[np.searchsorted(running, running[-1] / 2)]
-    diameter_px = round(float(np.median(_sizes_px(area_px, spread_px2)[kept])), 1)
-    return min(max(diameter_px, MIN_DIAMETER_PX), MAX_DIAMETER_PX)
-
-
-def _sizes_px(area_px: np.ndarray, spread_px2: np.ndarray) -> np.ndarray:
-    """By the area; a thin object by its length, since a plate is as long as a nucleus."""
-    greatest = _principal_variances(spread_px2)[1]
-    by_area = DIAMETER_OF_DISC * 2 * np.sqrt(area_px / np.pi)
-    by_length = np.maximum(_DIAMETER_PER_DEVIATION * np.sqrt(greatest), by_area)
-    by_both = np.minimum(by_length, _MOST_LENGTH_OF_AREA * by_area)
-    return np.where(_are_thin(spread_px2), by_length, by_both)
-
-
-def _are_thin(spread_px2: np.ndarray) -> np.ndarray:
-    least, greatest = _principal_variances(spread_px2)
-    return greatest > _THIN_ASPECT**2 * least
-
-
-def _principal_variances(spread_px2: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    var_x, cov_xy, var_y = spread_px2.T
-    mean, half_range = (var_x + var_y) / 2, np.hypot((var_x - var_y) / 2, cov_xy)
-    return mean - half_range, mean + half_range
 
 
 class _Light:

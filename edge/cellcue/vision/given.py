@@ -5,14 +5,11 @@ import functools
 import numpy as np
 
 from cellcue.compute.jit import kernel
-from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
 from cellcue.vision.measuring import measure
 from cellcue.vision.nuclei import Nuclei, nearest_pixels
 from cellcue.vision.outlines import runs_of_labels
+from cellcue.vision.sizes import DIAMETER_OF_DISC, within_limits
 from cellcue.vision.working import working_image
-
-# cellcue's diameter, over that of a disc with the area of a typical mask.
-DIAMETER_OF_DISC = 0.93
 
 
 def renumber(labels: np.ndarray) -> np.ndarray:
@@ -34,7 +31,7 @@ def mask_diameter_px(labels: np.ndarray) -> float | None:
     if not areas_px.any():
         return None
     diameter_px = DIAMETER_OF_DISC * 2 * float(np.sqrt(np.median(areas_px[areas_px > 0]) / np.pi))
-    return min(max(round(diameter_px, 1), MIN_DIAMETER_PX), MAX_DIAMETER_PX)
+    return within_limits(diameter_px)
 
 
 def nuclei_from_labels(plane: np.ndarray, labels: np.ndarray, diameter_px: float) -> Nuclei:

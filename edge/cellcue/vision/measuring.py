@@ -3,7 +3,8 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel, kernel_with
-from cellcue.vision.working import BLOCK_PX, WorkingImage, larger
+from cellcue.compute.ordering import larger
+from cellcue.vision.working import BLOCK_PX, WorkingImage
 
 # Columns of the table, in the plane's pixels. The place and the variances are weighted by light.
 AREA, INTENSITY, X, Y, VAR_X, COV_XY, VAR_Y, ON_EDGE, TEXTURE, PEAK_RATIO = range(10)
@@ -20,7 +21,7 @@ _summing_kernel = kernel_with(fastmath={"reassoc", "nsz"})
 def measure(
     pixels: np.ndarray, labels: np.ndarray, boxes: np.ndarray, step_px: float, image: WorkingImage
 ) -> np.ndarray:
-    """One row for each label of an image whose `pixels` span `step_px` of the plane's.
+    """The `(COLUMN_COUNT, labels)` table of an image whose `pixels` span `step_px` of the plane's.
 
     The working `image` of the same plane gives the local background and the edges of the field.
     """
@@ -74,7 +75,7 @@ def _measure(
     field: tuple[int, int, int, int],
     step_px: float,
 ) -> np.ndarray:
-    table = np.empty((len(boxes), COLUMN_COUNT))
+    table = np.empty((COLUMN_COUNT, len(boxes)))
     for index in range(len(boxes)):
         top, left, bottom, right = boxes[index]
         floor, area = floors[index], 0
@@ -93,7 +94,7 @@ def _measure(
                 peak = larger(peak, light)
             mass, sum_x, sum_y = mass + row_mass, sum_x + row_x, sum_y + row_mass * y
             sum_xy, sum_yy = sum_xy + row_x * y, sum_yy + row_mass * y * y
-        row, mean, x_px, y_px = table[index], mass / area, sum_x / mass, sum_y / mass
+        row, mean, x_px, y_px = table[:, index], mass / area, sum_x / mass, sum_y / mass
         row[AREA], row[INTENSITY] = area * step_px**2, mean
         row[X], row[Y] = (left + x_px + 0.5) * step_px - 0.5, (top + y_px + 0.5) * step_px - 0.5
         row[VAR_X] = max(sum_xx / mass - x_px**2, _PIXEL_VARIANCE) * step_px**2

@@ -41,48 +41,48 @@ class Nuclei:
 
     @classmethod
     def none(cls, shape: tuple[int, ...], diameter_px: float, image: WorkingImage) -> "Nuclei":
-        labels, table = np.zeros(image.pixels.shape, np.int32), np.empty((0, column.COLUMN_COUNT))
+        labels, table = np.zeros(image.pixels.shape, np.int32), np.empty((column.COLUMN_COUNT, 0))
         boxes, beliefs = np.empty((0, 4), np.int64), np.empty((0, 3))
         return cls(shape, diameter_px, image, labels, boxes, Runs.none, table, beliefs)
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.boxes)
 
     @property
     def x_px(self) -> np.ndarray:
-        return self._column(column.X)
+        return self._table[column.X]
 
     @property
     def y_px(self) -> np.ndarray:
-        return self._column(column.Y)
+        return self._table[column.Y]
 
     @property
     def area_px(self) -> np.ndarray:
-        return self._column(column.AREA)
+        return self._table[column.AREA]
 
     @property
     def intensity(self) -> np.ndarray:
         """The mean above the local background. It is always positive."""
-        return self._column(column.INTENSITY)
+        return self._table[column.INTENSITY]
 
     @property
     def spread_px2(self) -> np.ndarray:
         """`(N, 3)`: the chromatin's variance along x, its covariance, and its variance along y."""
-        return self._column(slice(column.VAR_X, column.VAR_Y + 1))
+        return self._table[column.VAR_X : column.VAR_Y + 1].T.copy()
 
     @property
     def on_edge(self) -> np.ndarray:
-        return self._table[:, column.ON_EDGE] > 0
+        return self._table[column.ON_EDGE] > 0
 
     @property
     def texture(self) -> np.ndarray:
         """The standard deviation of its pixels, over `intensity`."""
-        return self._column(column.TEXTURE)
+        return self._table[column.TEXTURE]
 
     @property
     def peak_ratio(self) -> np.ndarray:
         """Its brightest pixel, over `intensity`."""
-        return self._column(column.PEAK_RATIO)
+        return self._table[column.PEAK_RATIO]
 
     @property
     def confidence(self) -> np.ndarray:
@@ -102,6 +102,3 @@ class Nuclei:
     def masks(self) -> np.ndarray:
         """An int32 image of the plane's shape, with `k + 1` on the pixels of nucleus `k`."""
         return self.runs().paint(self.shape)
-
-    def _column(self, index: int | slice) -> np.ndarray:
-        return self._table[:, index].copy()

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.jit import brief_kernel, kernel, kernel_with
 from cellcue.compute.lanes import SUM_LANES, sum_lanes
 from cellcue.compute.pool import run_in_chunks
 from cellcue.core.measurement_names import STATISTICS, measurement_names
@@ -60,7 +60,7 @@ class _Backgrounds:
         return opened[self._rows, self._columns]
 
 
-@kernel
+@brief_kernel
 def _squares_near(
     places_px: np.ndarray, start_px: int, stop_px: int, side_px: int
 ) -> tuple[int, int, np.ndarray]:

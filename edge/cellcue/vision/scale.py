@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from cellcue.core.frame import Frame
-from cellcue.core.limits import MAX_DIAMETER_PX, MIN_DIAMETER_PX
-from cellcue.vision.diameter import estimate_diameter, typical_diameter
+from cellcue.vision.diameter import estimate_diameter
 from cellcue.vision.given import mask_diameter_px, nuclei_from_labels
 from cellcue.vision.nuclei import Nuclei
-from cellcue.vision.segment import Segmenter
+from cellcue.vision.segment import Scored, Segmenter
+from cellcue.vision.sizes import typical_diameter, within_limits
 from cellcue.vision.working import BLOCK_PX, working_image
 
 _EMPTY_FIELD_DIAMETER_PX = 24.0  # Gives a field without nuclei a working image all the same.
@@ -41,10 +41,24 @@ class AutoDiameter:
         self._nucleus_per_mask = 1.0
         self._adopt(None)
 
+    def score_ahead(self, segmenter: Segmenter, frame: Frame) -> Scored | None:
+        """Begin to segment a frame like the last one, as that one was. This changes nothing."""
+        plane = frame.planes[0]
+        if self.diameter_px and plane.shape == self._shape and frame.labels is None:
+            return segmenter.score(plane, self._next_px or self.diameter_px)
+        return None
+
     def find_nuclei(
-        self, segmenter: Segmenter, frame: Frame, given_px: float | None = None
+        self,
+        segmenter: Segmenter,
+        frame: Frame,
+        given_px: float | None = None,
+        ahead: Nuclei | None = None,
     ) -> Nuclei:
-        """The nuclei of the frame's first plane: those of its label image, if it brings one."""
+        """The nuclei of the frame's first plane: those of its label image, if it brings one.
+
+        Those that were found `ahead` serve if their diameter is still the one to use.
+        """
         plane, labels = frame.planes[0], frame.labels
         self._follow_camera(plane.shape, frame.pixel_size_um, given_px)
         if self._next_px:
@@ -58,7 +72,9 @@ class AutoDiameter:
         if self.diameter_px is None:
             image = working_image(plane, _EMPTY_FIELD_DIAMETER_PX)
             return Nuclei.none(plane.shape, _EMPTY_FIELD_DIAMETER_PX, image)
-        if labels is None:
+        if ahead is not None and ahead.diameter_px == self.diameter_px:
+            nuclei = ahead
+        elif labels is None:
             nuclei = segmenter.find_nuclei(plane, self.diameter_px)
         else:
             nuclei = nuclei_from_labels(plane, labels, self.diameter_px)
@@ -96,7 +112,7 @@ class AutoDiameter:
             self._adopt(given_px)
         elif self.diameter_px and before_um and pixel_size_um:
             if not math.isclose(before_um, pixel_size_um, rel_tol=_SAME_PIXEL_SIZE):
-                self._adopt(_within_limits(self.diameter_px * before_um / pixel_size_um))
+                self._adopt(within_limits(self.diameter_px * before_um / pixel_size_um, 2))
         elif shape != self._shape and given_px is None:
             self._adopt(None)
         self._given_px, self._shape, self._pixel_size_um = (
@@ -120,7 +136,7 @@ class AutoDiameter:
         if measured_px is None:
             return
         if not segmented:
-            measured_px = _within_limits(measured_px * self._nucleus_per_mask)
+            measured_px = within_limits(measured_px * self._nucleus_per_mask, 2)
         ratio = measured_px / nuclei.diameter_px
         if _AGREEING[0] <= ratio <= _AGREEING[1]:
             self._agreeing_frames, self._doubtful_frames = self._agreeing_frames + 1, 0
@@ -151,16 +167,12 @@ class AutoDiameter:
             self._usual_share = None
 
 
-def _within_limits(diameter_px: float) -> float:
-    return min(max(round(diameter_px, 2), MIN_DIAMETER_PX), MAX_DIAMETER_PX)
-
-
 def _explained_share(nuclei: Nuclei) -> float:
     """The area of believable nuclei, over that of everything bright."""
-    image = nuclei.image
+    image, belief = nuclei.image, nuclei.right_size
     lit = int(
         np.count_nonzero(image.block_means > image.background + _LIT_OF_CONTRAST * image.contrast)
     )
-    return float(nuclei.area_px @ nuclei.right_size**3) / (
+    return float(nuclei.area_px @ (belief * belief * belief)) / (
         max(lit, 1) * (BLOCK_PX * image.step_px) ** 2
     )

@@ -1,6 +1,7 @@
 """Finding the nuclei of one plane with a small network."""
 
 import functools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +11,26 @@ from cellcue.vision.grouping import group
 from cellcue.vision.measuring import measure
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.outlines import trace_runs
-from cellcue.vision.tiles import EDGE_COVER, predict_maps
-from cellcue.vision.working import working_image
+from cellcue.vision.tiles import EDGE_COVER, Maps, predict_maps
+from cellcue.vision.working import WorkingImage, working_image
+
+
+class Scored(NamedTuple):
+    """A plane of `shape` that the network has seen."""
+
+    shape: tuple[int, ...]
+    diameter_px: float
+    image: WorkingImage
+    maps: Maps
+
+    def nuclei(self) -> Nuclei:
+        shape, diameter_px, image, maps = self
+        labels, boxes, beliefs = group(maps, image)
+        table = measure(image.pixels, labels, boxes, image.step_px, image)
+        runs = functools.partial(
+            trace_runs, labels, maps.cover, EDGE_COVER - 0.5, boxes, image.step_px, shape
+        )
+        return Nuclei(shape, diameter_px, image, labels, boxes, runs, table, beliefs)
 
 
 class Segmenter:
@@ -37,11 +56,9 @@ class Segmenter:
         12
         """
         with thread_limit(threads):
-            image = working_image(plane, diameter_px)
-            maps = predict_maps(self.graph, image)
-        labels, boxes, beliefs = group(maps, image)
-        table = measure(image.pixels, labels, boxes, image.step_px, image)
-        runs = functools.partial(
-            trace_runs, labels, maps.cover, EDGE_COVER - 0.5, boxes, image.step_px, plane.shape
-        )
-        return Nuclei(plane.shape, diameter_px, image, labels, boxes, runs, table, beliefs)
+            return self.score(plane, diameter_px).nuclei()
+
+    def score(self, plane: np.ndarray, diameter_px: float) -> Scored:
+        """The part of `find_nuclei` that keeps all cores busy."""
+        image = working_image(plane, diameter_px)
+        return Scored(plane.shape, diameter_px, image, predict_maps(self.graph, image))

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.compute.graph import Graph
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel, kernel
+from cellcue.compute.ordering import larger, smaller, within
 from cellcue.compute.pool import run_in_chunks, thread_count
 from cellcue.errors import CellcueError
 from cellcue.vision import scores as channel
 from cellcue.vision.scores import CELL_PX, SQUARE_PX
-from cellcue.vision.working import BLOCK_PX, WorkingImage, larger, smaller
+from cellcue.vision.working import BLOCK_PX, WorkingImage
 
 # The network's coarsest stride, and how far before and after a tile it looks. With these, scores
 # do not depend on how an image is cut, and so not on the number of threads.
@@ -102,7 +103,7 @@ def _tiles(busy: np.ndarray, height: int, width: int) -> list[tuple[int, int, in
     return [box for box in boxes if box[0] < box[2]]
 
 
-@kernel
+@brief_kernel
 def _busy_part(
     busy: np.ndarray, top: int, left: int, bottom: int, right: int
 ) -> tuple[int, int, int, int]:
@@ -140,12 +141,6 @@ def _region_ranges(blocks: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _within(value: float, least: float, most: float) -> float:
-    """A NaN becomes `least`, so that no graph can lead to an index out of bounds."""
-    return smaller(larger(value, least), most)
-
-
-@kernel
 def _store_cover(
     scores: np.ndarray,
     origin_y: int,
@@ -176,7 +171,7 @@ def _store_cover(
 @kernel
 def _byte(logit: float) -> np.int32:
     level = np.float32(EDGE_COVER) + _COVER_PER_LOGIT * logit
-    return np.int32(_within(level, np.float32(0), np.float32(255)))
+    return np.int32(within(level, np.float32(0), np.float32(255)))
 
 
 @kernel
@@ -201,14 +196,14 @@ def _store_votes(
         for at in lit[:count]:
             x = np.int64(at)
             square, column = 2 * (y & 1) + (x & 1), np.uint64(x - origin_x // 2 >> 1)
-            logit = _within(scores[channel.HEAT + square, row, column], -30.0, 30.0)
+            logit = within(scores[channel.HEAT + square, row, column], -30.0, 30.0)
             heats[at] = HEAT_AT_EVEN_ODDS + HEAT_PER_LOGIT * logit
             to_x = x + scores[channel.TO_CENTRE_X + square, row, column]
             to_y = y + scores[channel.TO_CENTRE_Y + square, row, column]
-            ballots[at, VOTE_X] = _within(SQUARE_PX * to_x + 0.5, 0.0, width - 1.0)
-            ballots[at, VOTE_Y] = _within(SQUARE_PX * to_y + 0.5, 0.0, height - 1.0)
-            ballots[at, RIGHT_SIZE] = _within(scores[channel.RIGHT_SIZE, row, column], -8.0, 8.0)
-            ballots[at, LOG_ZOOM] = _within(scores[channel.LOG_ZOOM, row, column], -2.0, 2.0)
+            ballots[at, VOTE_X] = within(SQUARE_PX * to_x + 0.5, 0.0, width - 1.0)
+            ballots[at, VOTE_Y] = within(SQUARE_PX * to_y + 0.5, 0.0, height - 1.0)
+            ballots[at, RIGHT_SIZE] = within(scores[channel.RIGHT_SIZE, row, column], -8.0, 8.0)
+            ballots[at, LOG_ZOOM] = within(scores[channel.LOG_ZOOM, row, column], -2.0, 2.0)
             levels, area, total = (
                 np.int64(upper[at]) | np.int64(lower[at]) << 16,
                 np.int64(0),

@@ -22,7 +22,8 @@ CAMERA_DTYPES = tuple(map(np.dtype, ("uint8", "uint16", "int16", "float32")))
 def cuttable(planes: np.ndarray) -> np.ndarray:
     """`planes` in a layout that the kernels read without a copy."""
     dtype = planes.dtype if planes.dtype in CAMERA_DTYPES else np.float32
-    view = np.require(planes, dtype, ("C", "A")).view()
+    view = np.ascontiguousarray(planes, dtype)
+    view = view.view() if view.flags.aligned else view.copy()
     # One compiled kernel then serves both a received frame and one read from a file.
     view.flags.writeable = False
     return view

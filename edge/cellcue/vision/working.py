@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.jit import kernel
+from cellcue.compute.ordering import larger, ranked, smaller
 from cellcue.compute.pool import even_chunk, run_in_chunks
 from cellcue.vision.padding import without_padding
 from cellcue.vision.vignettes import cuttable
@@ -145,17 +146,6 @@ def _fill_around(image: np.ndarray, box: tuple[int, int, int, int], level: float
     image[:top] = image[bottom:] = image[:, :left] = image[:, right:] = level
 
 
-@kernel_with(inline="always")
-def larger(a: float, b: float) -> float:
-    """`max` without its care for NaN, which keeps a loop from vectorising."""
-    return a if a > b else b
-
-
-@kernel_with(inline="always")
-def smaller(a: float, b: float) -> float:
-    return a if a < b else b
-
-
 @kernel
 def _remove_spikes(padded: np.ndarray, line: np.ndarray) -> None:
     """Copy the middle of `padded` to `line`, with a neighbour in the place of each spike."""
@@ -224,24 +214,6 @@ def _resample_rows(
 
 
 @kernel
-def _quantile(values: np.ndarray, share: float) -> float:
-    """By Hoare's selection, which reorders `values`."""
-    wanted, low, high = int(share * len(values)), 0, len(values) - 1
-    while low < high:
-        pivot, up, down = values[wanted], low, high
-        while up <= down:
-            while values[up] < pivot:
-                up += 1
-            while pivot < values[down]:
-                down -= 1
-            if up <= down:
-                values[up], values[down] = values[down], values[up]
-                up, down = up + 1, down - 1
-        low, high = (up if down < wanted else low), (down if wanted < up else high)
-    return np.float64(values[wanted])
-
-
-@kernel
 def _levels(
     pixels: np.ndarray, blocks: np.ndarray, top: int, left: int, bottom: int, right: int
 ) -> tuple[float, float, float]:
@@ -268,10 +240,10 @@ def _levels(
             peak = larger(peak, row[x])
     if 4 * count * stride**2 < count_y * count_x:  # So few that they are nuclei on a black ground.
         return 0.0, max(np.float64(peak), 0.0), 0.0
-    background = _quantile(means[:count], _BACKGROUND_QUANTILE)
-    bright = _quantile(means[:count], _BRIGHT_QUANTILE)
+    background = ranked(means[:count], int(_BACKGROUND_QUANTILE * count))
+    bright = ranked(means[:count], int(_BRIGHT_QUANTILE * count))
     contrast = max(bright - background, _LEAST_CONTRAST_OF_PEAK * (peak - background))
-    return background, contrast, _NOISE_OF_QUARTILE * _quantile(bends.ravel()[: 2 * count], 0.25)
+    return background, contrast, _NOISE_OF_QUARTILE * ranked(bends.ravel()[: 2 * count], count // 2)
 
 
 @kernel

@@ -11,7 +11,7 @@ from cellcue.compute.jit import kernel
 from cellcue.features.central.clumps import cut_clump
 from cellcue.features.central.foreground import find_foreground
 from cellcue.features.central.smoothing import BLOCK_PX, smooth_plane
-from cellcue.vision.diameter import median_diameter
+from cellcue.vision.sizes import median_diameter
 from cellcue.vision.vignettes import normalise_vignettes
 
 DIAMETERS_A_SIDE = 3

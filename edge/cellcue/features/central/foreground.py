@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.compute.jit import kernel
+from cellcue.compute.ordering import larger, smaller
 from cellcue.compute.pool import run_in_chunks
 from cellcue.features.central.smoothing import BLOCK_PX, STRIP_ROWS
-from cellcue.vision.working import larger, smaller
 
 FULL_WEIGHT = 255
 _NOISE_SIGMAS = 2.5

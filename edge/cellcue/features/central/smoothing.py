@@ -3,9 +3,9 @@
 import numpy as np
 
 from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.ordering import larger, smaller
 from cellcue.compute.pool import run_in_chunks
 from cellcue.vision.vignettes import cuttable
-from cellcue.vision.working import larger, smaller
 
 BLOCK_PX = 8
 STRIP_ROWS = 6 * BLOCK_PX

@@ -6,7 +6,7 @@ because one cell that divides changes all of a small picture.
 
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel
 from cellcue.vision.quality.lines import has_new_seam, stops_short
 from cellcue.vision.quality.look import WHITE_ENERGY, Look
 
@@ -74,7 +74,7 @@ def sketch_gain(now: Look, past: Look) -> float:
     return _log_ratio(now.sketch_energy, past.sketch_energy)
 
 
-@kernel
+@brief_kernel
 def _is_white(energy: np.ndarray, peaks: np.ndarray, grain: float, binning: int) -> bool:
     for level in range(len(energy)):
         side = binning << level
@@ -86,12 +86,12 @@ def _is_white(energy: np.ndarray, peaks: np.ndarray, grain: float, binning: int)
     return True
 
 
-@kernel
+@brief_kernel
 def _log_ratio(now: float, past: float) -> float:
     return np.log((now + 1e-300) / (past + 1e-300))
 
 
-@kernel
+@brief_kernel
 def _energy_changes(past: np.ndarray, now: np.ndarray) -> tuple[float, float, float]:
     """The change of the coarse levels, the most that a finer one fell beyond it, and the contrast.
 

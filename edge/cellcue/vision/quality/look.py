@@ -59,7 +59,7 @@ class Look:
 
     @property
     def sketch_energy(self) -> float:
-        return float(self.energy[(self.sketch_binning // self.binning).bit_length() - 1].mean())
+        return sum(self.energy[(self.sketch_binning // self.binning).bit_length() - 1].tolist()) / 4
 
     @property
     def sketch_clarity(self) -> float:

@@ -5,10 +5,10 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from cellcue.compute.jit import kernel
+from cellcue.compute.jit import brief_kernel
 
 
-@kernel
+@brief_kernel
 def likeness(before: np.ndarray, after: np.ndarray) -> float:
     """The correlation of two int8 sketches of one shape. It is 0 if either is empty."""
     both = first = second = np.int64(0)
