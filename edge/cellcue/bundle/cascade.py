@@ -5,6 +5,7 @@ It sees a small upright patch of the working image, which the segmenter has alre
 
 import numpy as np
 
+from cellcue.compute.bilinear import bilinear_scratch, sample_bilinear
 from cellcue.compute.jit import kernel, kernel_with
 from cellcue.compute.ordering import larger, smaller
 from cellcue.vision.working import WORKING_DIAMETER_PX
@@ -55,7 +56,7 @@ def _fill_patches(
     table: np.ndarray,
     patches: np.ndarray,
 ) -> None:
-    window = np.empty(PATCH_SIZE, np.float32)
+    window, flat, scratch = np.empty(PATCH_SIZE, np.float32), pixels.reshape(-1), bilinear_scratch()
     corners, shares = np.empty(PATCH_SIZE, np.uint32), np.empty((3, PATCH_SIZE), np.float32)
     for cell in range(len(patches)):
         x, y = x_px[cell], y_px[cell]
@@ -64,7 +65,10 @@ def _fill_patches(
         angle = _long_axis(window, background, gain, table)
         cos, sin = np.float32(zoom * np.cos(angle)), np.float32(zoom * np.sin(angle))
         _place_samples(pixels.shape, np.float32(x), np.float32(y), cos, sin, table, corners, shares)
-        _sample(pixels, corners, shares, background, gain, patches[cell])
+        patch, inside = patches[cell], shares[2]
+        sample_bilinear(flat, pixels.shape[1], corners, shares[0], shares[1], scratch, patch)
+        for point in range(PATCH_SIZE):
+            patch[point] = inside[point] * smaller((patch[point] - background) * gain, _BRIGHTEST)
 
 
 @kernel
@@ -139,24 +143,3 @@ def _place_samples(
         corners[point] = np.int32(row) * width + np.int32(column)
         rightward[point], downward[point] = at_x - column, at_y - row
         inside[point] = larger(one - abs(free_x - at_x) - abs(free_y - at_y), zero)
-
-
-@kernel
-def _sample(
-    pixels: np.ndarray,
-    corners: np.ndarray,
-    shares: np.ndarray,
-    background: float,
-    gain: float,
-    patch: np.ndarray,
-) -> None:
-    flat, width = pixels.reshape(-1), pixels.shape[1]
-    right, below, below_right = flat[1:], flat[width:], flat[width + 1 :]
-    rightward, downward, inside = shares[0], shares[1], shares[2]
-    for point in range(PATCH_SIZE):
-        at = corners[point]
-        top = flat[at] + rightward[point] * (right[at] - flat[at])
-        bottom = below[at] + rightward[point] * (below_right[at] - below[at])
-        patch[point] = top + downward[point] * (bottom - top)
-    for point in range(PATCH_SIZE):
-        patch[point] = inside[point] * smaller((patch[point] - background) * gain, _BRIGHTEST)

@@ -8,6 +8,7 @@ import functools
 
 import numpy as np
 
+from cellcue.compute.bilinear import bilinear_scratch, sample_bilinear
 from cellcue.compute.jit import brief_kernel, kernel
 
 VIEW_PX = 32
@@ -93,8 +94,7 @@ def _sample(vignettes: np.ndarray, poses: np.ndarray, grid: np.ndarray, views: n
     corners = np.empty(points, np.uint32)
     across, down = np.empty(points, np.float32), np.empty(points, np.float32)
     centre, last, zero = np.float32(side / 2), np.float32(side), np.float32(0)
-    grid_x, grid_y = grid[0], grid[1]
-    right, below, below_right = means[1:], means[stride:], means[stride + 1 :]
+    grid_x, grid_y, scratch = grid[0], grid[1], bilinear_scratch()
     for cell in range(len(vignettes)):
         (xx, xy, x0), (yx, yy, y0) = poses[cell, 0], poses[cell, 1]
         for point in range(points):
@@ -106,11 +106,7 @@ def _sample(vignettes: np.ndarray, poses: np.ndarray, grid: np.ndarray, views: n
         for channel in range(vignettes.shape[1]):
             _fill_means(vignettes[cell, channel], means)
             view = views[cell, channel].reshape(-1)
-            for point in range(points):
-                at = corners[point]
-                top = means[at] + across[point] * (right[at] - means[at])
-                bottom = below[at] + across[point] * (below_right[at] - below[at])
-                view[point] = top + down[point] * (bottom - top)
+            sample_bilinear(means, stride, corners, across, down, scratch, view)
 
 
 @kernel

@@ -7,7 +7,7 @@ import os
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ np.empty(24 * 2**20, np.uint8)
 
 _this_thread = threading.local()
 Result = TypeVar("Result")
+# `alongside` or `later`.
+Begin = Callable[[Callable[[], Any]], Callable[[], Any]]
 
 
 def available_cores() -> int:
@@ -131,4 +133,16 @@ def alongside(work: Callable[[], Result]) -> Callable[[], Result]:
     Work that has not begun by then is done by the caller, who otherwise helps with its chunks.
     """
     threads = thread_count()
-    return work if threads == 1 else _Task(work, threads).result
+    return later(work) if threads == 1 else _Task(work, threads).result
+
+
+def later(work: Callable[[], Result]) -> Callable[[], Result]:
+    """In place of `alongside`, for work that is too brief to be worth waking a thread."""
+    results: list[Result] = []
+
+    def result() -> Result:
+        if not results:
+            results.append(work())
+        return results[0]
+
+    return result

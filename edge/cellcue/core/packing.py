@@ -1,61 +1,58 @@
 """A result's cells as msgpack, straight from their arrays: no Python object is made for a value."""
 
 import functools
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
 import msgpack
 import numpy as np
 
-from cellcue.core.results import FrameResult
+from cellcue.core.results import CELL_COLUMNS, SHARED_COLUMNS, FrameResult
 
-_NIL, _FLOAT64, _UINT32 = 0xC0, 0xCB, 0xCE
+_NIL, _FLOAT64, _UINT32 = b"\xc0", 0xCB, 0xCE
 _TAGGED_FLOAT = np.dtype([("tag", "u1"), ("value", ">f8")])
 _TAGGED_COUNT = np.dtype([("tag", "u1"), ("value", ">u4")])
 
 
 def pack_result(fields: Mapping[str, Any], result: FrameResult) -> bytes:
     """The map of `fields`, and `cells` as `result.cell_columns()` gives them."""
-    packer, cells = msgpack.Packer(autoreset=False), result.cells
+    cells = result.cells
     if not cells:
         return msgpack.packb({**fields, "cells": result.cell_columns()})
-    packer.pack_map_header(len(fields) + 1)
-    for item in fields.items():
-        packer.pack(item[0])
-        packer.pack(item[1])
-    columns = result.cell_arrays()
-    packer.pack("cells")
-    packer.pack_map_header(len(columns))
-    parts = [packer.bytes()]
-    packer.reset()
-    packer.pack_array_header(len(cells))
-    header = packer.bytes()
-    for name, values in columns.items():
-        if name == "label":
-            body = b"".join(_packed_classes(cells.classes)[values].tolist())
-        elif isinstance(values, np.ndarray):
-            body = _pack_numbers(values)
-        else:
-            body = msgpack.packb(values) * len(cells)
-        parts += [_packed_name(name), header, body]
+    table, labels = result.rounded
+    bodies = dict.fromkeys(CELL_COLUMNS, b"")
+    bodies |= {name: msgpack.packb(getattr(result, name)) * len(cells) for name in SHARED_COLUMNS}
+    bodies["track"], bodies["parent"] = _pack_counts(cells.track), _pack_counts(cells.parent)
+    bodies["label"] = b"".join(map(_packed_classes(cells.classes).__getitem__, labels.tolist()))
+    bodies.update(zip(result.rounded_names, _pack_floats(table), strict=True))
+    packer = msgpack.Packer()
+    # The last value, a nil, gives way to the cells.
+    parts = [packer.pack({**fields, "cells": None})[:-1], packer.pack_map_header(len(bodies))]
+    header = packer.pack_array_header(len(cells))
+    for name, body in bodies.items():
+        parts += [packer.pack(name), header, body]
     return b"".join(parts)
 
 
-_packed_name = functools.lru_cache(maxsize=256)(msgpack.packb)
-
-
 @functools.lru_cache(maxsize=4)
-def _packed_classes(classes: tuple[str, ...]) -> np.ndarray:
-    return np.array([msgpack.packb(name) for name in classes], object)
+def _packed_classes(classes: tuple[str, ...]) -> list[bytes]:
+    return list(map(msgpack.packb, classes))
 
 
-def _pack_numbers(values: np.ndarray) -> bytes:
-    is_float = values.dtype.kind == "f"
-    tagged = np.empty(len(values), _TAGGED_FLOAT if is_float else _TAGGED_COUNT)
-    tagged["tag"], tagged["value"] = _FLOAT64 if is_float else _UINT32, values
-    if not is_float or not (unknown := np.isnan(values)).any():
-        return tagged.tobytes()
-    tagged["tag"][unknown] = _NIL
-    kept = np.ones((len(values), _TAGGED_FLOAT.itemsize), bool)
-    kept[unknown, 1:] = False
-    return tagged.view(np.uint8)[kept.ravel()].tobytes()
+def _pack_counts(values: np.ndarray) -> bytes:
+    tagged = np.empty(len(values), _TAGGED_COUNT)
+    tagged["tag"], tagged["value"] = _UINT32, values
+    return tagged.tobytes()
+
+
+def _pack_floats(table: np.ndarray) -> list[bytes]:
+    """Each row, with nil for NaN."""
+    tagged = np.empty(table.shape, _TAGGED_FLOAT)
+    tagged["tag"], tagged["value"] = _FLOAT64, table
+    bodies, unknown = [row.tobytes() for row in tagged], np.isnan(table)
+    for row in unknown.any(axis=1).nonzero()[0].tolist():
+        size, gaps = _TAGGED_FLOAT.itemsize, unknown[row].nonzero()[0].tolist()
+        runs = itertools.pairwise([-1, *gaps, table.shape[1]])
+        bodies[row] = _NIL.join([bodies[row][size * (gap + 1) : size * stop] for gap, stop in runs])
+    return bodies

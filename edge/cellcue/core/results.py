@@ -3,19 +3,22 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 Status = Literal["ok", "dropped", "rejected"]
 
-_DIGITS = 6
+_DECIMALS = {"x_px": 2, "y_px": 2, "confidence": 4, "area_px": 1, "intensity": None}
+_DIGITS, _RATIO_DECIMALS = 6, 4
 _TINY = 1e-38
 
 CELL_COLUMNS = (
     *("position", "seq", "track", "parent", "x_px", "y_px", "label", "confidence"),
     *("time_s", "area_px", "intensity"),
 )
+SHARED_COLUMNS = ("position", "seq", "time_s")  # The same for all cells of a frame.
 TRIGGER_COLUMNS = (
     *("id", "rule", "position", "seq", "time_s", "track", "x_px", "y_px"),
     *("confidence", "evidence", "x_um", "y_um"),
@@ -165,34 +168,34 @@ class FrameResult:
         A measurement that is not known is None.
         """
         cells = self.cells
+        empty: dict[str, list[Any]] = {name: [] for name in CELL_COLUMNS}
         if cells is None:
-            return {name: [] for name in CELL_COLUMNS}
-        columns = {
-            name: _listed(values) if isinstance(values, np.ndarray) else [values] * len(cells)
-            for name, values in self.cell_arrays().items()
-        }
-        return columns | {"label": [cells.classes[index] for index in columns["label"]]}
+            return empty
+        table, labels = self.rounded
+        rounded = dict(zip(self.rounded_names, map(_listed, table), strict=True))
+        alike = {name: [getattr(self, name)] * len(cells) for name in SHARED_COLUMNS}
+        ids = {"track": cells.track.tolist(), "parent": cells.parent.tolist()}
+        named = {"label": [cells.classes[index] for index in labels.tolist()]}
+        return empty | alike | ids | named | rounded
 
-    def cell_arrays(self) -> dict[str, Any]:
-        """Those columns as rounded arrays, or as one value for all. `label` indexes the classes."""
+    @property
+    def rounded_names(self) -> tuple[str, ...]:
+        return (*_DECIMALS, *(self.cells.measurements if self.cells is not None else ()))
+
+    @cached_property
+    def rounded(self) -> tuple[np.ndarray, np.ndarray]:
+        """The `(rounded_names, N)` numbers as they are published, and the index of each class."""
         cells = self.cells
         assert cells is not None
-        return {
-            "position": self.position,
-            "seq": self.seq,
-            "track": cells.track,
-            "parent": cells.parent,
-            "x_px": cells.x_px.round(2),
-            "y_px": cells.y_px.round(2),
-            "label": (labels := cells.class_index),
-            "confidence": cells.probabilities[np.arange(len(cells)), labels].astype(float).round(4),
-            "time_s": self.time_s,
-            "area_px": cells.area_px.round(1),
-            "intensity": _significant(cells.intensity),
-        } | {
-            name: values.round(4) if name.startswith("ratio_") else _significant(values)
-            for name, values in cells.measurements.items()
-        }
+        labels = cells.class_index
+        confidence = cells.probabilities[np.arange(len(cells)), labels]
+        own = cells.x_px, cells.y_px, confidence, cells.area_px, cells.intensity
+        table = np.array([*own, *cells.measurements.values()], float)
+        largest = np.fmax.reduce(np.abs(table), axis=1, initial=_TINY).tolist()
+        decimals = list(map(_decimals, self.rounded_names, largest))
+        # Only whole powers of ten are exact.
+        up, down = np.array([[[10.0 ** max(k * d, 0)] for d in decimals] for k in (1, -1)])
+        return np.rint(table * up / down) / up * down, labels
 
 
 def _listed(values: np.ndarray) -> list[Any]:
@@ -200,7 +203,7 @@ def _listed(values: np.ndarray) -> list[Any]:
     return (np.where(unknown, None, values) if unknown.any() else values).tolist()  # type: ignore[call-overload]
 
 
-def _significant(values: np.ndarray) -> np.ndarray:
-    """Round to `_DIGITS` digits of the largest, as a camera's units can be of any size."""
-    largest = np.fmax.reduce(np.abs(values), initial=_TINY, dtype=float)
-    return values.round(_DIGITS - 1 - math.floor(math.log10(min(largest, 1 / _TINY))))
+def _decimals(name: str, largest: float) -> int:
+    """A camera's units can be of any size, so light keeps `_DIGITS` digits of the largest value."""
+    fixed = _RATIO_DECIMALS if name.startswith("ratio_") else _DECIMALS.get(name)
+    return fixed or _DIGITS - 1 - math.floor(math.log10(min(largest, 1 / _TINY)))

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from cellcue.bundle import Bundle
-from cellcue.compute.pool import alongside, thread_limit
+from cellcue.compute.pool import alongside, later, thread_limit
 from cellcue.config import PipelineSettings
 from cellcue.core import limits
 from cellcue.core.frame import Frame
@@ -24,10 +25,18 @@ from cellcue.tracking.tracker import Step
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.quality import judge
 from cellcue.vision.quality.registration import Pair
+from cellcue.vision.reporters import Measured
 from cellcue.vision.vignettes import cut_vignettes
 
 # With fewer, waking another thread takes longer than the work.
 _NUCLEI_WORTH_A_THREAD, _PIXELS_WORTH_A_THREAD = 50, 2**17
+
+
+class _Seen(NamedTuple):
+    step: Step
+    events: list[Event]
+    measured: Measured
+    lacks_nuclei: bool
 
 
 class Pipeline:
@@ -93,20 +102,19 @@ class Pipeline:
                 position.forget_what_changed(verdict)
                 if bundle.needs_nuclei:
                     nuclei = self._find_nuclei(frame, position, ahead)
-                    step, events = self._with_nuclei(frame, position, nuclei, verdict.shift_px)
+                    seen = self._with_nuclei(frame, position, nuclei, verdict.shift_px)
                 else:
-                    step, events = self._without_nuclei(frame, position, verdict.shift_px)
+                    seen = self._without_nuclei(frame, position, verdict.shift_px)
         except Refusal as refusal:
             return FrameResult(
                 frame.position, frame.seq, frame.time_s, refusal.status, str(refusal)
             )
-        lacks_nuclei = bundle.needs_nuclei and position.modality.is_transmitted(
-            frame.planes[0], step.diameter_px
-        )
+        step, events, measured, lacks_nuclei = seen
         events = hold_doubtful(events, verdict, lacks_nuclei)
         if frame.follow:
             step, events = position.follower.identify(frame, step, events)
-        sound = position.exposures.screen(frame.planes, step, self._channels.measures)
+        # No trigger waits for the channels' measurements, unless a rule reads them.
+        sound = position.exposures.screen(frame.planes, step, measured, self._channels.measures)
         cells_hold = hold_of_cells(frame, bundle, lacks_nuclei)
         triggers = position.rules.fire(
             self.rules, sound, events, frame, settings.calibration, hold, gate, cells_hold
@@ -115,7 +123,7 @@ class Pipeline:
             frame.position,
             frame.seq,
             frame.time_s,
-            cells=step.cells,
+            cells=replace(step.cells, measurements=measured()),
             triggers=tuple(trigger for trigger in triggers if not trigger.held_back),
             held_back=tuple(trigger for trigger in triggers if trigger.held_back),
             masks=_masks(frame, step) if masks else None,
@@ -166,22 +174,21 @@ class Pipeline:
 
     def _with_nuclei(
         self, frame: Frame, position: Position, nuclei: Nuclei, shift_px: Pair | None
-    ) -> tuple[Step, list[Event]]:
+    ) -> _Seen:
         """Tracks and divisions need no classes, so other cores classify and measure meanwhile."""
         bundle, tracker = self.bundle, position.tracker
-        beside = alongside if len(nuclei) >= _NUCLEI_WORTH_A_THREAD else lambda work: work
+        beside = alongside if len(nuclei) >= _NUCLEI_WORTH_A_THREAD else later
         places = nuclei.image, nuclei.x_px, nuclei.y_px, nuclei.diameter_px
         classified = beside(partial(bundle.classifier.classify_nuclei, frame.planes, *places))
-        measured = beside(partial(self._channels.measure, frame, nuclei))
+        is_transmitted = position.modality.begin_vote(frame.planes[0], nuclei.diameter_px, beside)
+        measured = self._channels.begin_measuring(frame, nuclei, beside)
         step = tracker.advance(nuclei, bundle.classes, bundle.roles, frame.time_s, shift_px)
         events = self._detect(frame, step, position, needs_classes=False)
         step = tracker.conclude(tracker.divide(step, events), classified(), frame.time_s)
         events += self._detect(frame, step, position, needs_classes=True)
-        return replace(step, cells=replace(step.cells, measurements=measured())), events
+        return _Seen(step, events, measured, is_transmitted())
 
-    def _without_nuclei(
-        self, frame: Frame, position: Position, shift_px: Pair | None
-    ) -> tuple[Step, list[Event]]:
+    def _without_nuclei(self, frame: Frame, position: Position, shift_px: Pair | None) -> _Seen:
         """All that a taught detector needs: its scale, and how far the field has moved."""
         position.tracker.forget()
         view = self.bundle.detectors[0].entry.view
@@ -189,7 +196,7 @@ class Pipeline:
         diameter_px = self.settings.diameter or view.diameter_in(frame)
         cells = Cells.none(self.bundle.classes)
         step = Step(cells, cells.track, diameter_px, shift_px or (0.0, 0.0))
-        return step, self._detect(frame, step, position, needs_classes=False)
+        return _Seen(step, self._detect(frame, step, position, needs_classes=False), dict, False)
 
     def _detect(
         self, frame: Frame, step: Step, position: Position, needs_classes: bool

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from cellcue.compute.pool import Begin
 from cellcue.core.frame import Frame
 from cellcue.core.measurement_names import channel_names, measurement_names
 from cellcue.errors import CellcueError
@@ -9,7 +10,7 @@ from cellcue.pipeline.positions import Refusal
 from cellcue.rules.conditions import missing_measurement
 from cellcue.rules.schema import PLAIN_MEASUREMENTS, Condition, Measure, Rule
 from cellcue.vision.nuclei import Nuclei
-from cellcue.vision.reporters import measure_channels
+from cellcue.vision.reporters import Measured, begin_measuring
 
 
 class Channels:
@@ -46,8 +47,9 @@ class Channels:
                 self._unproven.remove(rule)
                 self._proven.add(rule.condition)
 
-    def measure(self, frame: Frame, nuclei: Nuclei) -> dict[str, np.ndarray]:
-        return measure_channels(frame.planes, channel_names(frame.channels, self._declared), nuclei)
+    def begin_measuring(self, frame: Frame, nuclei: Nuclei, begin: Begin) -> Measured:
+        names = channel_names(frame.channels, self._declared)
+        return begin_measuring(frame.planes, names, nuclei, begin)
 
     def of_no_cells(self, frame: Frame) -> dict[str, np.ndarray]:
         """Empty columns, so that every result of a run has the same keys."""

@@ -12,6 +12,7 @@ import numpy as np
 from cellcue.core.measurement_names import STATISTICS, find_measurement
 from cellcue.rules.watching import TrackMemory
 from cellcue.tracking.tracker import Step
+from cellcue.vision.reporters import Measured
 
 _LEAP_SHARE = 0.2  # Of the greater of a cell's two values.
 # The least number and share of the lit cells that must leap. A few often do so by chance.
@@ -66,18 +67,22 @@ class Exposures:
     def __init__(self) -> None:
         self._channels: dict[str, _Channel] = {}
 
-    def screen(self, planes: np.ndarray, step: Step, measures: tuple[str, ...]) -> Step:
-        """`step`, less the channels that `measures` need and that were badly exposed."""
-        if not (measures or self._channels):
+    def screen(
+        self, planes: np.ndarray, step: Step, measured: Measured, measures: tuple[str, ...]
+    ) -> Step:
+        """`step` with its measurements, if any `measures` are needed, less those badly exposed."""
+        if not measures:
+            self._channels = {}
             return step
-        columns, size = dict(step.cells.measurements), len(STATISTICS)
+        found, size = measured(), len(STATISTICS)
+        columns = dict(found)
         names = tuple(columns)
         self._channels = {key: self._channels.get(key) or _Channel() for key in measures}
         for measure, channel in self._channels.items():
             channel.lights.advance(step)
             if name := find_measurement(measure, names):
                 index = names.index(name) // size
-                mean, ring = (step.cells.measurements[n] for n in names[index * size :][:2])
+                mean, ring = (found[n] for n in names[index * size :][:2])
                 if not channel.accepts(planes[index], mean + np.nan_to_num(ring)):
                     columns[name] = np.full(len(mean), np.nan)
         return replace(step, cells=replace(step.cells, measurements=columns))

@@ -3,6 +3,7 @@
 import collections
 import datetime
 import functools
+import math
 import threading
 import time
 from typing import Any, NamedTuple, Self
@@ -191,22 +192,20 @@ class _Cell(NamedTuple):
 
 def _cells_of(triggers: list[Trigger], result: FrameResult) -> list[_Cell]:
     """Each trigger's cell. One that is tied to no track has no class and no measurements."""
-    assert result.cells is not None
-    columns, names = result.cell_columns(), result.cells.measurements
+    cells, (table, labels) = result.cells, result.rounded
+    assert cells is not None
     # A mother that has divided is no longer in the frame: one of her daughters stands in.
-    row_by_track = {track: row for row, track in enumerate(columns["parent"]) if track}
-    row_by_track |= {track: row for row, track in enumerate(columns["track"])}
-    return [
-        _Cell(None, trigger.x_px, trigger.y_px, {})
-        if (row := row_by_track.get(trigger.track)) is None
-        else _Cell(
-            columns["label"][row],
-            columns["x_px"][row],
-            columns["y_px"][row],
-            {name: columns[name][row] for name in names},
-        )
-        for trigger in triggers
-    ]
+    tracks = cells.parent.tolist() + cells.track.tolist()
+    row_by_track = dict(zip(tracks, 2 * list(range(len(cells))), strict=True))
+
+    def cell_of(trigger: Trigger) -> _Cell:
+        if not trigger.track or (row := row_by_track.get(trigger.track)) is None:
+            return _Cell(None, trigger.x_px, trigger.y_px, {})
+        own = dict(zip(result.rounded_names, table[:, row].tolist(), strict=True))
+        known = {name: None if math.isnan(own[name]) else own[name] for name in cells.measurements}
+        return _Cell(cells.classes[labels[row]], own["x_px"], own["y_px"], known)
+
+    return list(map(cell_of, triggers))
 
 
 def _cut_pairs(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.compute.jit import kernel
+from cellcue.compute.lanes import LANES, lane_numbers, load, only_where, store
 from cellcue.vision.scores import SQUARE_PX
 from cellcue.vision.tiles import (
     AREA,
@@ -93,22 +94,25 @@ def _paint(
     labels: np.ndarray,
 ) -> np.ndarray:
     """Fill `labels`, and return each one's box. No `cover` lies outside `labels`."""
+    height, width = labels.shape
     boxes = np.zeros((count + 1, 4), np.int64)
-    boxes[:, 0], boxes[:, 1] = labels.shape
+    boxes[:, 0], boxes[:, 1] = height, width
+    row_start, top = 0, -SQUARE_PX
     for square in squares:
-        number, row = np.uint32(numbers[basin_of[square]]), np.int64(square // np.uint32(stride))
-        top, left = SQUARE_PX * (row - 1), SQUARE_PX * (np.int64(square) - row * stride - 1)
-        upper = lower = before = after = False
-        for pixel in range(SQUARE_PX**2):
-            y, x = np.uint64(top + (pixel >> 1)), np.uint64(left + (pixel & 1))
-            if cover[y, x] >= EDGE_COVER:
-                labels[y, x] = number
-                upper, lower = upper | (pixel < 2), lower | (pixel >= 2)
-                before, after = before | (pixel & 1 == 0), after | (pixel & 1 == 1)
-        boxes[number, 0] = min(boxes[number, 0], top + 1 - upper)
-        boxes[number, 1] = min(boxes[number, 1], left + 1 - before)
-        boxes[number, 2] = max(boxes[number, 2], top + 1 + lower)
-        boxes[number, 3] = max(boxes[number, 3], left + 1 + after)
+        while square >= row_start + stride:
+            row_start, top = row_start + stride, top + SQUARE_PX
+        number, left = np.uint32(numbers[basin_of[square]]), SQUARE_PX * (square - row_start - 1)
+        y, x, one = np.uint64(top), np.uint64(left), np.uint64(1)
+        a, b = cover[y, x] >= EDGE_COVER, cover[y, x + one] >= EDGE_COVER
+        c, d = cover[y + one, x] >= EDGE_COVER, cover[y + one, x + one] >= EDGE_COVER
+        # No branches. A pixel past an odd edge is written first, and then written over.
+        below, after = np.uint64(min(top + 1, height - 1)), np.uint64(min(left + 1, width - 1))
+        labels[below, after], labels[below, x] = number * d, number * c
+        labels[y, after], labels[y, x] = number * b, number * a
+        boxes[number, 0] = min(boxes[number, 0], top + 1 - (a | b))
+        boxes[number, 1] = min(boxes[number, 1], left + 1 - (a | c))
+        boxes[number, 2] = max(boxes[number, 2], top + 1 + (c | d))
+        boxes[number, 3] = max(boxes[number, 3], left + 1 + (b | d))
     return boxes[1:]
 
 
@@ -149,7 +153,7 @@ def _find_basins(
     basin_of, basin_above = np.empty(len(heats), np.uint32), np.empty(len(heats), np.int32)
     for square in squares:
         basin_above[square] = -1
-    sums, count = np.empty((len(squares), _HEAT + 1), np.float32), 0
+    sums, count = np.empty((len(squares), LANES), np.float32), 0
     for square in squares:
         row, column = int(votes[square, VOTE_Y] + 0.5) >> 1, int(votes[square, VOTE_X] + 0.5) >> 1
         landing = np.uint64((row + 1) * stride + column + 1)
@@ -163,9 +167,11 @@ def _find_basins(
                 count += 1
             basin_above[landing] = basin_above[summit]
         basin_of[square] = basin = np.uint32(basin_above[landing])
-        for column in range(_SQUARES):
-            sums[basin, column] += votes[square, column]
-        sums[basin, _SQUARES] += 1
+        # The lanes past a vote's own read on into the border's squares at most, and are dropped.
+        ballot = only_where(load(votes, square * _SQUARES), lane_numbers() < _SQUARES)
+        store(
+            sums, basin * LANES, load(sums, basin * LANES) + ballot + (lane_numbers() == _SQUARES)
+        )
     return basin_of, sums[:count]
 
 

@@ -2,8 +2,16 @@
 
 import numpy as np
 
-from cellcue.compute.jit import kernel, kernel_with
-from cellcue.compute.ordering import larger
+from cellcue.compute.jit import kernel
+from cellcue.compute.lanes import (
+    LANES,
+    greatest,
+    lane_numbers,
+    larger_lanes,
+    load,
+    only_where,
+    total,
+)
 from cellcue.vision.working import BLOCK_PX, WorkingImage
 
 # Columns of the table, in the plane's pixels. The place and the variances are weighted by light.
@@ -14,8 +22,6 @@ _BACKGROUND_REACH_BLOCKS = 3
 _BACKGROUND_ROUNDS = 3
 _LEAST_LIGHT_OF_SCALE = 1e-3  # So that an object with no light at all still has a centre.
 _PIXEL_VARIANCE = 1 / 12
-# Free to add in any order, so that its loops vectorise.
-_summing_kernel = kernel_with(fastmath={"reassoc", "nsz"})
 
 
 def measure(
@@ -34,34 +40,44 @@ def measure(
         height if bottom == image.pixels.shape[0] else min(round(bottom * zoom), height),
         width if right == image.pixels.shape[1] else min(round(right * zoom), width),
     )
-    floors = _local_backgrounds(image.block_means, boxes, 1 / (zoom * BLOCK_PX))
+    blocks = image.block_means
+    floors = _local_backgrounds(_widened(blocks), blocks.shape[1], boxes, 1 / (zoom * BLOCK_PX))
     least = _LEAST_LIGHT_OF_SCALE * image.log_scale
-    return _measure(pixels, labels, boxes, floors, least, field, step_px)
+    return _measure(_widened(pixels), _widened(labels), boxes, floors, least, field, step_px)
 
 
-@_summing_kernel
-def _local_backgrounds(blocks: np.ndarray, boxes: np.ndarray, blocks_per_px: float) -> np.ndarray:
+def _widened(image: np.ndarray) -> np.ndarray:
+    """The kernels read rows in strips of `LANES`."""
+    missing = LANES - image.shape[1]
+    return np.pad(image, ((0, 0), (0, missing))) if missing > 0 else image
+
+
+@kernel
+def _local_backgrounds(
+    blocks: np.ndarray, width: int, boxes: np.ndarray, blocks_per_px: float
+) -> np.ndarray:
     """The mean of the darker blocks around each box: each round drops those above the mean."""
-    floors, reach = np.empty(len(boxes)), _BACKGROUND_REACH_BLOCKS
-    near = np.empty(blocks.size, np.float32)
-    for index, box in enumerate(boxes):
-        top = max(min(int(box[0] * blocks_per_px), blocks.shape[0]) - reach, 0)
-        left = max(min(int(box[1] * blocks_per_px), blocks.shape[1]) - reach, 0)
-        bottom = min(int(box[2] * blocks_per_px) + reach + 1, blocks.shape[0])
-        right = min(int(box[3] * blocks_per_px) + reach + 1, blocks.shape[1])
-        count = 0
-        for y in range(top, bottom):
-            for x in range(left, right):
-                near[np.uint64(count)] = blocks[np.uint64(y), np.uint64(x)]
-                count += 1
-        level = np.inf
+    floors, reach, stride = np.empty(len(boxes)), _BACKGROUND_REACH_BLOCKS, blocks.shape[1]
+    for index in range(len(boxes)):
+        top = max(min(int(boxes[index, 0] * blocks_per_px), len(blocks)) - reach, 0)
+        left = max(min(int(boxes[index, 1] * blocks_per_px), width) - reach, 0)
+        bottom = min(int(boxes[index, 2] * blocks_per_px) + reach + 1, len(blocks))
+        right = min(int(boxes[index, 3] * blocks_per_px) + reach + 1, width)
+        # Sums of differences keep their precision above a large offset.
+        offset, level = blocks[top, left], np.inf
         for _ in range(_BACKGROUND_ROUNDS):
-            total, darker = 0.0, 0
-            for at in range(count):
-                total += near[at] if near[at] <= level else 0.0
-                darker += near[at] <= level
-            level = total / darker if darker else level
-        floors[index] = level
+            sums = counts = 0 * lane_numbers()
+            for start in range(left, right, LANES):
+                first = min(start, stride - LANES)
+                x = lane_numbers() + first
+                inside = (start - 1 < x) * (x < right)
+                for y in range(top, bottom):
+                    values = load(blocks, y * stride + first) - offset
+                    darker = only_where(inside, (level < values) == 0)
+                    sums, counts = sums + values * darker, counts + darker
+            count = total(counts)
+            level = total(sums) / count if count else level
+        floors[index] = offset + np.float64(level)
     return floors
 
 
@@ -75,25 +91,27 @@ def _measure(
     field: tuple[int, int, int, int],
     step_px: float,
 ) -> np.ndarray:
-    table = np.empty((COLUMN_COUNT, len(boxes)))
+    table, stride = np.empty((COLUMN_COUNT, len(boxes))), pixels.shape[1]
     for index in range(len(boxes)):
         top, left, bottom, right = boxes[index]
-        floor, area = floors[index], 0
-        mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = squares = peak = 0.0
-        for y in range(bottom - top):
-            row_mass = row_x = 0.0
-            for x in range(right - left):
-                at = np.uint64(top + y), np.uint64(left + x)
-                inside = labels[at] == index + 1
-                light = larger(pixels[at] - floor, least_light) * inside
-                area += inside
-                row_mass += light
-                row_x += light * x
-                sum_xx += light * (x * x)
-                squares += light * light
-                peak = larger(peak, light)
-            mass, sum_x, sum_y = mass + row_mass, sum_x + row_x, sum_y + row_mass * y
-            sum_xy, sum_yy = sum_xy + row_x * y, sum_yy + row_mass * y * y
+        area = mass = sum_x = sum_y = sum_xx = sum_xy = sum_yy = squares = peak = 0.0
+        for start in range(left, right, LANES):
+            first = min(start, stride - LANES)
+            x = lane_numbers() + (first - left)
+            is_new = start - left - 1 < x
+            count = plain = by_y = by_yy = squared = peaks = 0 * x
+            for y in range(bottom - top):
+                at = (top + y) * stride + first
+                inside = only_where(is_new, load(labels, at) == index + 1)
+                light = larger_lanes(load(pixels, at) - floors[index], least_light)
+                light = only_where(light, inside)
+                count, plain, squared = count + inside, plain + light, squared + light * light
+                by_y, by_yy = by_y + light * y, by_yy + light * (y * y)
+                peaks = larger_lanes(peaks, light)
+            area, mass, squares = area + total(count), mass + total(plain), squares + total(squared)
+            sum_x, sum_xx = sum_x + total(plain * x), sum_xx + total(plain * x * x)
+            sum_y, sum_yy = sum_y + total(by_y), sum_yy + total(by_yy)
+            sum_xy, peak = sum_xy + total(by_y * x), max(peak, greatest(peaks))
         row, mean, x_px, y_px = table[:, index], mass / area, sum_x / mass, sum_y / mass
         row[AREA], row[INTENSITY] = area * step_px**2, mean
         row[X], row[Y] = (left + x_px + 0.5) * step_px - 0.5, (top + y_px + 0.5) * step_px - 0.5

@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cellcue.compute.jit import kernel, kernel_with
-from cellcue.compute.lanes import SIGN_LANES, positive_lanes
+from cellcue.compute.lanes import LANES, lane_bits, load
 
 
 class Runs(NamedTuple):
@@ -105,7 +105,7 @@ def _trace(
         capacity += (int(rows * step_px) + 2) * (columns // 2 + 1)
         most_rows, most_columns = max(most_rows, rows), max(most_columns, columns)
     spans, starts = np.empty(3 * capacity + 3, np.uint32), np.zeros(len(boxes) + 1, np.int64)
-    stride = np.uint64(most_columns + SIGN_LANES)
+    stride = np.uint64(most_columns + LANES)
     depths, filled = np.zeros(most_rows * np.int64(stride), np.float32), np.uint64(0)
     one, per_px = np.uint64(1), 1 / step_px
     for index in range(len(boxes)):
@@ -124,11 +124,12 @@ def _trace(
             above = np.uint64(int(place)) * stride
             below = np.uint64(min(int(place) + 1, bottom - top - 1)) * stride
             down, was_inside = np.float32(place - int(place)), np.uint64(0)
-            for start in range(np.uint64(0), columns + one, np.uint64(SIGN_LANES)):
-                inside = positive_lanes(depths, above + start, below + start, down)
-                inside &= (one << min(columns - start, np.uint64(SIGN_LANES))) - one
-                changes = (inside ^ (inside << one | was_inside)) & np.uint64(2**SIGN_LANES - 1)
-                was_inside = inside >> np.uint64(SIGN_LANES - 1)
+            for start in range(np.uint64(0), columns + one, np.uint64(LANES)):
+                upper = load(depths, above + start)
+                inside = lane_bits(upper + down * (load(depths, below + start) - upper) > 0)
+                inside &= (one << min(columns - start, np.uint64(LANES))) - one
+                changes = (inside ^ (inside << one | was_inside)) & np.uint64(2**LANES - 1)
+                was_inside = inside >> np.uint64(LANES - 1)
                 while changes:
                     lane = np.uint64(trailing_zeros(changes))  # type: ignore[call-arg]
                     changes, column = changes & (changes - one), start + lane

@@ -1,12 +1,15 @@
 """Each channel's mean in the nucleus and in its ring of cytoplasm, less the local background."""
 
+from collections.abc import Callable
+from functools import partial
+
 import cv2
 import numpy as np
 
 from cellcue.compute.jit import brief_kernel, kernel, kernel_with
-from cellcue.compute.lanes import SUM_LANES, sum_lanes
-from cellcue.compute.pool import run_in_chunks
-from cellcue.core.measurement_names import STATISTICS, measurement_names
+from cellcue.compute.lanes import LANES, lane_numbers, load, only_where, total
+from cellcue.compute.pool import Begin, alongside
+from cellcue.core.measurement_names import measurement_names
 from cellcue.vision.cytoplasm import find_rings
 from cellcue.vision.nuclei import Nuclei
 from cellcue.vision.vignettes import cuttable
@@ -18,6 +21,8 @@ _ROWS_A_SQUARE = 12
 _REACH_SQUARES = 6
 _WINDOW = np.ones((2 * _REACH_SQUARES + 1,) * 2, np.uint8)
 
+Measured = Callable[[], dict[str, np.ndarray]]
+
 
 def measure_channels(
     planes: np.ndarray, channels: tuple[str, ...] | None, nuclei: Nuclei
@@ -27,37 +32,39 @@ def measure_channels(
     A value is NaN if it has no pixels, and a ratio also if its ring is no brighter than the
     background.
     """
-    table = np.empty((len(planes), len(STATISTICS), len(nuclei)))
-    if len(nuclei):
-        runs, rings = nuclei.runs(), find_rings(nuclei.labels, nuclei.boxes, nuclei.image.box)
-        backgrounds = _Backgrounds(nuclei)
+    return begin_measuring(planes, channels, nuclei, alongside)()
 
-        def measure(channel: int, _: int) -> None:
-            plane = cuttable(planes[channel])
-            levels = backgrounds.at_nuclei(plane)
-            _measure(plane, *runs, *rings, nuclei.image.step_px, levels, table[channel])
 
-        run_in_chunks(measure, len(planes), 1)
+def begin_measuring(
+    planes: np.ndarray, channels: tuple[str, ...] | None, nuclei: Nuclei, begin: Begin
+) -> Measured:
+    """`measure_channels` in small jobs, which fill gaps in other work. Call it for the result."""
     names = measurement_names(channels, len(planes))
-    return dict(zip(names, table.reshape(len(names), len(nuclei)), strict=True))
+    if not len(nuclei):
+        return partial(dict.fromkeys, names, np.empty(0))
+    runs = begin(nuclei.runs)
+    rings = begin(partial(find_rings, nuclei.labels, nuclei.boxes, nuclei.image.box))
+
+    def measure(plane: np.ndarray) -> np.ndarray:
+        pixels = cuttable(plane)
+        backgrounds = _backgrounds(pixels, nuclei)
+        return _measure(pixels, *runs(), *rings(), nuclei.image.step_px, backgrounds)
+
+    tables = [begin(partial(measure, plane)) for plane in planes]
+    return lambda: dict(zip(names, (row for table in tables for row in table()), strict=True))
 
 
-class _Backgrounds:
+def _backgrounds(plane: np.ndarray, nuclei: Nuclei) -> np.ndarray:
     """A grey opening of the squares' means, which follows uneven light and passes under cells."""
-
-    def __init__(self, nuclei: Nuclei) -> None:
-        step_px = nuclei.image.step_px
-        top, left, bottom, right = (round(side * step_px) for side in nuclei.image.box)
-        bottom, right = min(bottom, nuclei.shape[0]), min(right, nuclei.shape[1])
-        top, left = min(top, bottom - 1), min(left, right - 1)
-        side_px = min(max(round(_SQUARE_WORKING_PX * step_px), 1), bottom - top, right - left)
-        first_row, row_count, self._rows = _squares_near(nuclei.y_px, top, bottom, side_px)
-        first_column, column_count, self._columns = _squares_near(nuclei.x_px, left, right, side_px)
-        self._grid = first_row, first_column, row_count, column_count, side_px
-
-    def at_nuclei(self, plane: np.ndarray) -> np.ndarray:
-        opened = cv2.morphologyEx(_square_means(plane, *self._grid), cv2.MORPH_OPEN, _WINDOW)
-        return opened[self._rows, self._columns]
+    step_px = nuclei.image.step_px
+    top, left, bottom, right = (round(side * step_px) for side in nuclei.image.box)
+    bottom, right = min(bottom, nuclei.shape[0]), min(right, nuclei.shape[1])
+    top, left = min(top, bottom - 1), min(left, right - 1)
+    side_px = min(max(round(_SQUARE_WORKING_PX * step_px), 1), bottom - top, right - left)
+    first_row, row_count, rows = _squares_near(nuclei.y_px, top, bottom, side_px)
+    first_column, column_count, columns = _squares_near(nuclei.x_px, left, right, side_px)
+    means = _square_means(plane, first_row, first_column, row_count, column_count, side_px)
+    return cv2.morphologyEx(means, cv2.MORPH_OPEN, _WINDOW)[rows, columns]
 
 
 @brief_kernel
@@ -65,12 +72,12 @@ def _squares_near(
     places_px: np.ndarray, start_px: int, stop_px: int, side_px: int
 ) -> tuple[int, int, np.ndarray]:
     """Along one axis: where the squares that matter begin, their number, and each place's."""
-    total, squares = (stop_px - start_px) // side_px, np.empty(len(places_px), np.int64)
-    low, high = total, 0
+    count, squares = (stop_px - start_px) // side_px, np.empty(len(places_px), np.int64)
+    low, high = count, 0
     for index, place_px in enumerate(places_px):
-        squares[index] = square = min(max(int((place_px - start_px) / side_px), 0), total - 1)
+        squares[index] = square = min(max(int((place_px - start_px) / side_px), 0), count - 1)
         low, high = min(low, square), max(high, square)
-    first, stop = max(low - 2 * _REACH_SQUARES, 0), min(high + 2 * _REACH_SQUARES + 1, total)
+    first, stop = max(low - 2 * _REACH_SQUARES, 0), min(high + 2 * _REACH_SQUARES + 1, count)
     for index in range(len(squares)):
         squares[index] -= first
     return start_px + first * side_px, stop - first, squares
@@ -89,11 +96,11 @@ def _square_means(
             for x in range(len(sums)):
                 sums[x] += np.float32(values[x])
         for column in range(column_count):
-            total = 0.0
+            light = 0.0
             for x in range(np.uint64(column * side_px), np.uint64((column + 1) * side_px)):
-                total += sums[x]
+                light += sums[x]
             # A reporter's pixels are not checked on arrival, and a NaN must not spread.
-            means[row, column] = total / (lines * side_px) if np.isfinite(total) else np.inf
+            means[row, column] = light / (lines * side_px) if np.isfinite(light) else np.inf
     return means
 
 
@@ -112,18 +119,20 @@ def _quarter_pixels(side_px: int, step_px: float, stride: int) -> np.ndarray:
 def _mean_of_runs(
     pixels: np.ndarray, width_px: int, spans: np.ndarray, first_run: int, stop_run: int
 ) -> float:
-    """In flat `pixels`. Each run is read in windows of `SUM_LANES`, as far as the pixels go."""
-    total, area_px = 0.0, 0
+    """In flat `pixels`. Each run is read in windows of two vectors, as far as the pixels go."""
+    light, area_px = 0.0, 0
     for run in range(np.uint64(first_run), np.uint64(stop_run)):
         first = np.int64(spans[run, 0]) * width_px + np.int64(spans[run, 1])
         length = np.int64(spans[run, 2]) - np.int64(spans[run, 1])
         area_px += int(length)
-        while length > 0 and first + SUM_LANES <= len(pixels):
-            total += sum_lanes(pixels, first, np.int32(length))
-            first, length = first + SUM_LANES, length - SUM_LANES
+        while length > 0 and first + 2 * LANES <= len(pixels):
+            near = only_where(load(pixels, first), lane_numbers() < length)
+            far = only_where(load(pixels, first + LANES), lane_numbers() < length - LANES)
+            light += total(near + far)  # Exact, for a camera's integers.
+            first, length = first + 2 * LANES, length - 2 * LANES
         for pixel in range(first, first + length):
-            total += pixels[np.uint64(pixel)]
-    return total / area_px
+            light += pixels[np.uint64(pixel)]
+    return light / area_px
 
 
 @kernel
@@ -135,9 +144,9 @@ def _measure(
     ring_starts: np.ndarray,
     step_px: float,
     backgrounds: np.ndarray,
-    table: np.ndarray,
-) -> None:
-    """Fill the `(3, N)` table. A ring is read at two points of each of its working pixels."""
+) -> np.ndarray:
+    """The `(3, N)` table. A ring is read at two points of each of its working pixels."""
+    table = np.empty((3, len(backgrounds)))
     (height_px, width_px), pixels = plane.shape, plane.reshape(-1)
     rows, columns = (
         _quarter_pixels(height_px, step_px, width_px),
@@ -155,3 +164,4 @@ def _measure(
         mean, ring = inside - background, around - background
         table[0, index], table[1, index] = mean, ring
         table[2, index] = mean / ring if ring > 0 else np.nan
+    return table

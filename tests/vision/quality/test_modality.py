@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import tifffile
 
+from cellcue.compute.pool import later
 from cellcue.sim import Specimen, disturbances
 from cellcue.vision.quality.modality import Modality, looks_transmitted
 
@@ -31,4 +32,4 @@ def test_a_negative_and_a_relief_do_not():
 )
 def test_real_movies_throughout(data, name, diameter_px, expected):
     modality, movie = Modality(), tifffile.imread(data / "movies" / name)
-    assert {modality.is_transmitted(plane, diameter_px) for plane in movie} == {expected}
+    assert {modality.begin_vote(plane, diameter_px, later)() for plane in movie} == {expected}

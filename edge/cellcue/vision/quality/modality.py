@@ -5,10 +5,13 @@ the field. In phase contrast, bright field or a negative, they are the edges of 
 """
 
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 
 import cv2
 import numpy as np
 
+from cellcue.compute.pool import Begin
 from cellcue.vision.working import WorkingImage, resample
 
 _TILE_PX = 48
@@ -34,14 +37,20 @@ class Modality:
         self._votes: deque[bool] = deque(maxlen=_VOTES)
         self._frames = 0
 
-    def is_transmitted(self, plane: np.ndarray, diameter_px: float) -> bool:
+    def begin_vote(self, plane: np.ndarray, diameter_px: float, begin: Begin) -> Callable[[], bool]:
+        """Call what is returned, once, for whether the position is in transmitted light."""
         self._frames += 1
         is_settled = sum(self._votes) in (0, _VOTES) and len(self._votes) == _VOTES
-        if not is_settled or self._frames % _VOTE_EVERY_FRAMES == 0:
-            vote = looks_transmitted(plane, diameter_px)
+        if is_settled and self._frames % _VOTE_EVERY_FRAMES:
+            return self._majority
+        cast = begin(partial(looks_transmitted, plane, diameter_px))
+
+        def count() -> bool:
             # A culture that has grown over its background is still in the same light.
-            self._votes.append(self._majority() if vote is None else vote)
-        return self._majority()
+            self._votes.append(self._majority() if (vote := cast()) is None else vote)
+            return self._majority()
+
+        return count
 
     def _majority(self) -> bool:
         return 2 * sum(self._votes) > len(self._votes)
