@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,8 @@ from cellcue_trainer.export import save_bundle
 from cellcue_trainer.label_sources import load_cells
 from cellcue_trainer.settings import TrainingSettings
 from cellcue_trainer.training import train
+
+Side = Callable[[list[Frame]], list[float]]
 
 PASSES = 30
 _SLOW_SIDES_EVERY_PASSES = 6
@@ -46,25 +49,33 @@ def on_cores(count: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def sender(*options: object, cores: int = 2, **env: str) -> Iterator[Callable[[Frame], object]]:
-    """A round trip over loopback TCP to a new daemon, whose triggers go to a controller."""
+def sender(*options: object, cores: int = 2, **env: str) -> Iterator[Side]:
+    """Round trips over loopback TCP to a new daemon, whose triggers go to a controller."""
     with contextlib.ExitStack() as stack:
         with on_cores(cores):
-            port = stack.enter_context(VirtualController()).port
-            daemon = DaemonProcess("--serial", port, *options, env=os.environ | env)
+            controller = stack.enter_context(VirtualController())
+            daemon = DaemonProcess("--serial", controller.port, *options, env=os.environ | env)
             client = stack.enter_context(stack.enter_context(daemon).client())
 
-        def round_trip(frame: Frame) -> None:
+        def play(frames: list[Frame]) -> list[float]:
+            times, pulse_count = [], len(controller.pulses)
             with on_cores(cores):
-                assert len(client.process(frame)["cells"]["label"]) > 300
+                for frame in frames:
+                    time_ms, result = timed(client.process, frame)
+                    assert len(result["cells"]["label"]) > 300
+                    times.append(time_ms)
+                    pulse_count += len(result["triggers"])
+            # Pulses take longer than frames, and must not run on into another side's turn.
+            assert controller.wait_for_pulses(pulse_count, 60)
+            return times
 
-        yield round_trip
+        yield play
 
 
-def elapsed_ms(work: Callable, argument: object) -> float:
+def timed(work: Callable, argument: object) -> tuple[float, Any]:
     start_s = time.perf_counter()
-    work(argument)
-    return 1000 * (time.perf_counter() - start_s)
+    result = work(argument)
+    return 1000 * (time.perf_counter() - start_s), result
 
 
 def times_ms(forest: Path, cache: str) -> dict[str, list[float]]:
@@ -81,14 +92,12 @@ def times_ms(forest: Path, cache: str) -> dict[str, list[float]]:
         sides = {"shipped": shipped, "one core": one_core, "narrow": narrow}
         slow_sides = {"forest": with_forest, "like for like": like_for_like}
         for turn, (_, one_pass) in enumerate(itertools.groupby(frames, lambda pair: pair[0].run)):
-            movie = list(one_pass)
-            for name, round_trip in (
-                sides if turn % _SLOW_SIDES_EVERY_PASSES else sides | slow_sides
-            ).items():
-                timed = [(elapsed_ms(round_trip, frame), is_dense) for frame, is_dense in movie]
-                times[name] += [time_ms for time_ms, is_dense in timed if is_dense]
-            dense = [frame for frame, is_dense in movie if is_dense]
-            times["paper"].append(elapsed_ms(paper.process, dense[turn % len(dense)].pixels))
+            movie, are_dense = zip(*one_pass, strict=True)
+            playing = sides if turn % _SLOW_SIDES_EVERY_PASSES else sides | slow_sides
+            for name, play in playing.items():
+                times[name] += itertools.compress(play(list(movie)), are_dense)
+            dense = list(itertools.compress(movie, are_dense))
+            times["paper"].append(timed(paper.process, dense[turn % len(dense)].pixels)[0])
     return times
 
 

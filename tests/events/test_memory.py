@@ -15,7 +15,7 @@ def snapshot(time_s):
 
 def cut(taken, x_px, y_px, step_px=(2.0, 2.0)):
     out = np.empty((1, 1, 5, 5), np.float32)
-    view = taken.codes[0], taken.levels[0], taken.shift_px, taken.step_px
+    view = patches.view_of(taken)
     patches.cut(*view, np.array([[x_px, y_px]], float), np.array([step_px]), out, 0)
     return out[0, 0]
 

@@ -27,14 +27,14 @@ class Graph:
                 model, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
             (entry,) = self._session.get_inputs()
-            self._input = entry.name
+            self._input, self._outputs = entry.name, [self._session.get_outputs()[0].name]
             self.input_shape = tuple(n if isinstance(n, int) else None for n in entry.shape)
         except Exception as error:  # onnxruntime's errors share no other base class.
             raise CellcueError(f"onnxruntime cannot load one of its graphs ({error})") from error
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         try:
-            outputs = self._session.run(None, {self._input: inputs})[0]
+            outputs = self._session.run(self._outputs, {self._input: inputs})[0]
         except Exception as error:
             raise CellcueError(f"onnxruntime cannot run one of its graphs ({error})") from error
         if not isinstance(outputs, np.ndarray):

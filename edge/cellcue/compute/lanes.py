@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
@@ -34,6 +35,20 @@ _LANES = _LanesType("lanes")
 class _LanesModel(PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
         super().__init__(manager, kind, _VECTOR)
+
+
+def widened(image: np.ndarray) -> np.ndarray:
+    """`image`, with zeros after its rows if they are too short for a `load`."""
+    if (missing := LANES - image.shape[-1]) <= 0:
+        return image
+    wider = np.pad(image, [*[(0, 0)] * (image.ndim - 1), (0, missing)])
+    wider.flags.writeable = image.flags.writeable  # One array type, for numba.
+    return wider
+
+
+@intrinsic
+def lane_at(_: Any, lanes: Any, index: Any) -> Any:
+    return types.float32(_LANES, types.int64), lambda _, b, __, both: b.extract_element(*both)
 
 
 @intrinsic

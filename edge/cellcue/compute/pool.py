@@ -15,7 +15,12 @@ import numpy as np
 # each frame's working arrays to the system, and the page faults add a third to the time.
 np.empty(24 * 2**20, np.uint8)
 
-_this_thread = threading.local()
+
+class _ThisThread(threading.local):
+    limit: int | None = None
+
+
+_this_thread = _ThisThread()
 Result = TypeVar("Result")
 # `alongside` or `later`.
 Begin = Callable[[Callable[[], Any]], Callable[[], Any]]
@@ -45,7 +50,7 @@ class _Task(Generic[Result]):
     def run(self) -> None:
         if not (self._claim.acquire(blocking=False) and self._work):
             return
-        outer, _this_thread.limit = getattr(_this_thread, "limit", None), self._threads
+        outer, _this_thread.limit = _this_thread.limit, self._threads
         try:
             self._result = self._work()
         except BaseException as error:
@@ -56,9 +61,11 @@ class _Task(Generic[Result]):
 
     def result(self, helping: bool = True) -> Result:
         self.run()
-        with contextlib.suppress(queue.Empty):
-            while helping and self._unfinished.locked():
+        while helping and self._unfinished.locked():
+            try:
                 self._queue.get_nowait().run()
+            except queue.Empty:
+                break
         with self._unfinished:
             if self._error:
                 raise self._error
@@ -82,8 +89,8 @@ def _queue(process_id: int, threads: int) -> "queue.SimpleQueue[_Task]":
 @contextlib.contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
     """Make `threads` the default of every `run_in_chunks` that this thread calls meanwhile."""
-    outer = getattr(_this_thread, "limit", None)
-    _this_thread.limit = threads or outer
+    outer = _this_thread.limit
+    _this_thread.limit = threads or outer or available_cores()
     try:
         yield
     finally:
@@ -92,7 +99,7 @@ def thread_limit(threads: int | None) -> Iterator[None]:
 
 def thread_count(threads: int | None = None) -> int:
     """How many threads a `run_in_chunks` from this thread would use."""
-    limit = getattr(_this_thread, "limit", None) or available_cores()
+    limit = _this_thread.limit or available_cores()
     return min(threads or limit, limit)
 
 
@@ -111,18 +118,20 @@ def run_in_chunks(
     The chunks are the same for any number of threads. The caller takes its share, and a call
     made from inside `work` stays on its thread, so threaded stages can be nested freely.
     """
-    starts, sharers = range(0, count, chunk), thread_count(threads)
+    starts, outer = range(0, count, chunk), _this_thread.limit
     pending = iter(starts)
 
     def drain() -> None:
-        with thread_limit(1):
-            for start in pending:
-                work(start, min(start + chunk, count))
+        _this_thread.limit = 1
+        for start in pending:
+            work(start, min(start + chunk, count))
 
+    sharers = thread_count(threads) if len(starts) > 1 else 1
     helpers = [_Task(drain, sharers) for _ in range(min(sharers, len(starts)) - 1)]
     try:
         drain()
     finally:
+        _this_thread.limit = outer
         for helper in helpers:
             helper.result(helping=False)
 

@@ -1,10 +1,13 @@
 """What the anaphase network is shown of one place, and what it answers."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from cellcue.compute.bands import MARGIN, apply_bands, make_bands
 from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.lanes import LANES, load, store, widened
 from cellcue.compute.ordering import within
 from cellcue.events.memory import LEAST_GAP_S, TOP_CODE, Snapshot
 
@@ -20,7 +23,7 @@ ONSET, LATE, DX, DY, AXIS_COS, AXIS_SIN = range(6)
 OUTPUT_COUNT = 6
 
 _SLOW_GAP_S = 900.0
-_BLOCK_PX, _STRIP_PX = 8, 64
+_BLOCK_PX = 8
 _CENTRE_SIGMA_PX = 0.55 * PATCH_DIAMETER_PX
 _CENTRE_WEIGHTS = np.exp(
     -0.5 * ((np.arange(PATCH_PX) - (PATCH_PX - 1) / 2) / _CENTRE_SIGMA_PX) ** 2
@@ -35,13 +38,18 @@ def slowness(gap_s: float | np.ndarray) -> np.ndarray:
     return np.minimum(np.log(ratio) / np.log(_SLOW_GAP_S / LEAST_GAP_S), 1)
 
 
+def view_of(frame: Snapshot) -> tuple[Any, ...]:
+    """Its first channel, as `cut` takes it."""
+    codes = frame.codes[0]
+    return widened(codes), codes.shape[1], frame.levels[0], frame.shift_px, frame.step_px
+
+
 class Cutter:
     """Makes patches of three frames, oldest first."""
 
     def __init__(self, frames: Sequence[Snapshot]) -> None:
         self.slowness = float(slowness(frames[2].time_s - frames[1].time_s))
-        parts = ((each.codes, each.levels, each.shift_px, each.step_px) for each in frames)
-        self._frames = tuple(zip(*parts, strict=True))
+        self._frames = tuple(zip(*map(view_of, frames), strict=True))
 
     def patches(self, centres_px: np.ndarray, steps_px: np.ndarray) -> np.ndarray:
         """Normalised ones, around `(N, 2)` places of the present frame.
@@ -54,6 +62,7 @@ class Cutter:
 @kernel
 def _patches(
     codes: tuple[np.ndarray, ...],
+    widths: tuple[int, ...],
     levels: tuple[np.ndarray, ...],
     shifts_px: tuple[np.ndarray, ...],
     own_steps_px: tuple[tuple[float, float], ...],
@@ -63,7 +72,7 @@ def _patches(
 ) -> np.ndarray:
     patches = np.empty((len(centres_px), PLANE_COUNT, PATCH_PX, PATCH_PX), np.float32)
     for frame in range(FRAME_COUNT):
-        view = codes[frame][0], levels[frame][0], shifts_px[frame], own_steps_px[frame]
+        view = codes[frame], widths[frame], levels[frame], shifts_px[frame], own_steps_px[frame]
         cut(*view, centres_px, steps_px, patches, frame)
     for patch in range(len(patches)):
         patches[patch, FRAME_COUNT].reshape(-1)[:] = slowness
@@ -72,19 +81,22 @@ def _patches(
 
 
 @kernel
-def _taps(centre: float, step: float, size: int, firsts: np.ndarray, shares: np.ndarray) -> None:
-    """Each sample's first pixel along one axis, and the share of the next; NaN outside."""
-    for sample in range(len(firsts)):
-        place = centre + (sample - (len(firsts) - 1) / 2) * step
+def _taps(centre: float, step: float, size: int, pixels: np.ndarray, shares: np.ndarray) -> None:
+    """Each sample's `(2, samples)` pixels along one axis, and their shares: NaN outside."""
+    count = pixels.shape[1]
+    for sample in range(count):
+        place = centre + (sample - (count - 1) / 2) * step
         inside = -1 < place < size
         place = within(place, 0.0, size - 1.0)
-        firsts[sample] = int(place)
-        shares[sample] = place - int(place) if inside else np.nan
+        pixels[0, sample], pixels[1, sample] = int(place), min(int(place) + 1, size - 1)
+        shares[1, sample] = place - int(place) if inside else np.nan
+        shares[0, sample] = 1 - shares[1, sample]
 
 
 @kernel
 def cut(
     codes: np.ndarray,
+    width: int,
     levels: np.ndarray,
     shift_px: np.ndarray,
     own_step_px: tuple[float, float],
@@ -93,37 +105,30 @@ def cut(
     out: np.ndarray,
     plane: int,
 ) -> None:
-    """Bilinear samples of one channel of a `Snapshot`, in a `plane` of `out` (N, planes, H, W).
+    """Bilinear samples of the `view_of` a frame, in a `plane` of `out` (N, planes, S, S).
 
     What lies beyond the frame is NaN.
     """
-    (height, width), low = codes.shape, levels[0]
+    (height, stride), side, low = codes.shape, out.shape[2], levels[0]
     gain = (levels[TOP_CODE] - low) / np.float32(TOP_CODE**2)
-    rows, row_shares = np.empty(out.shape[2], np.uint32), np.empty(out.shape[2], np.float32)
-    columns, shares = np.empty(out.shape[3], np.uint32), np.empty(out.shape[3], np.float32)
-    lines = np.zeros((len(rows), _STRIP_PX + 1), np.float32)
+    rows, row_shares = np.empty((2, side), np.uint32), np.empty((2, side), np.float32)
+    columns, shares = np.empty((2, side), np.uint32), np.empty((2, side), np.float32)
     for patch in range(len(out)):
         x = (centres_px[patch, 0] - shift_px[0] + 0.5) / own_step_px[0] - 0.5
         y = (centres_px[patch, 1] - shift_px[1] + 0.5) / own_step_px[1] - 0.5
         _taps(x, steps_px[patch, 0] / own_step_px[0], width, columns, shares)
         _taps(y, steps_px[patch, 1] / own_step_px[1], height, rows, row_shares)
-        first, stop = np.uint64(columns.min()), np.uint64(min(columns.max() + 2, width))
-        if stop - first >= lines.shape[1]:
-            lines = np.zeros((len(rows), np.int64(stop - first) + 1), np.float32)
-        for row in range(len(rows)):
-            upper, lower = np.uint64(rows[row]), np.uint64(min(rows[row] + 1, height - 1))
-            down = row_shares[row]
-            for at in range(stop - first):
-                above = np.float32(codes[upper, first + at])
-                below = np.float32(codes[lower, first + at])
-                blend = above * above + down * (below * below - above * above)
-                lines[row, at] = low + gain * blend
-        # Column by column, so that its taps stay in registers.
-        for sample in range(len(columns)):
-            at, share = np.uint64(columns[sample]) - first, shares[sample]
-            for row in range(len(rows)):
-                left, right = lines[row, at], lines[row, at + np.uint64(1)]
-                out[patch, plane, row, sample] = left + share * (right - left)
+        first = np.int64(min(columns[0, 0], columns[0, -1]))
+        stop = np.int64(max(columns[1, 0], columns[1, -1])) + 1
+        lines = np.empty((side, stop - first + 2 * MARGIN), np.float32)
+        for row in range(side):
+            for wanted in range(first, stop, LANES):
+                at = min(wanted, stride - LANES)
+                above = load(codes, rows[0, row] * stride + at)
+                below = load(codes, rows[1, row] * stride + at)
+                blend = above * above + row_shares[1, row] * (below * below - above * above)
+                store(lines, row * lines.shape[1] + MARGIN + at - first, low + gain * blend)
+        apply_bands(lines, *make_bands(columns, shares, first), out[patch, plane])
 
 
 @kernel_with(fastmath={"reassoc", "nsz"})

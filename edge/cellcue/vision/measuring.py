@@ -11,6 +11,7 @@ from cellcue.compute.lanes import (
     load,
     only_where,
     total,
+    widened,
 )
 from cellcue.vision.working import BLOCK_PX, WorkingImage
 
@@ -41,15 +42,9 @@ def measure(
         width if right == image.pixels.shape[1] else min(round(right * zoom), width),
     )
     blocks = image.block_means
-    floors = _local_backgrounds(_widened(blocks), blocks.shape[1], boxes, 1 / (zoom * BLOCK_PX))
+    floors = _local_backgrounds(widened(blocks), blocks.shape[1], boxes, 1 / (zoom * BLOCK_PX))
     least = _LEAST_LIGHT_OF_SCALE * image.log_scale
-    return _measure(_widened(pixels), _widened(labels), boxes, floors, least, field, step_px)
-
-
-def _widened(image: np.ndarray) -> np.ndarray:
-    """The kernels read rows in strips of `LANES`."""
-    missing = LANES - image.shape[1]
-    return np.pad(image, ((0, 0), (0, missing))) if missing > 0 else image
+    return _measure(widened(pixels), widened(labels), boxes, floors, least, field, step_px)
 
 
 @kernel

@@ -92,7 +92,9 @@ def _tiles(busy: np.ndarray, height: int, width: int) -> list[tuple[int, int, in
         down, across = (down + 1, across) if height / down > width / across else (down, across + 1)
 
     def cuts(side_px: int, count: int) -> list[int]:
-        return [side_px * k // count // STRIDE_PX * STRIDE_PX for k in range(count + 1)]
+        # The first tile has the shorter halo, and its thread need not wake.
+        inner = (side_px * k // count // STRIDE_PX + 2 for k in range(1, count))
+        return [0, *(STRIDE_PX * k for k in inner), side_px]
 
     ys, xs = cuts(height, down), cuts(width, across)
     boxes = (

@@ -4,7 +4,9 @@ import functools
 
 import numpy as np
 
+from cellcue.compute.bands import MARGIN, apply_bands, make_bands
 from cellcue.compute.jit import kernel
+from cellcue.compute.lanes import LANES, load, store, widened
 from cellcue.errors import CellcueError
 
 # A diameter is known no better than this, and a plain copy keeps the finest texture.
@@ -43,7 +45,7 @@ def cut_vignettes(
     if abs(step_px - 1) <= SAME_SCALE_TOLERANCE:
         step_px = 1.0
     vignettes = np.empty((centres.shape[1], len(planes), crop_px, crop_px), np.float32)
-    _cut(cuttable(planes), centres, float(step_px), vignettes)
+    _cut(widened(cuttable(planes)), planes.shape[-1], centres, float(step_px), vignettes)
     return vignettes
 
 
@@ -69,24 +71,24 @@ def _centre_weights(side_px: int) -> np.ndarray:
 
 
 @kernel
-def _cut(planes: np.ndarray, centres: np.ndarray, step_px: float, out: np.ndarray) -> None:
-    """`planes` (C, H, W), `centres` (2, N) -> `out` (N, C, crop, crop)."""
-    channels, height, width = planes.shape
-    crop = out.shape[2]
+def _cut(
+    planes: np.ndarray, width: int, centres: np.ndarray, step_px: float, out: np.ndarray
+) -> None:
+    """`planes` (C, H, `width` or more), `centres` (2, N) -> `out` (N, C, crop, crop)."""
+    channels, height, crop = len(planes), planes.shape[1], out.shape[2]
     taps = 1 if step_px == 1.0 else int(np.ceil(2 * max(step_px, 1.0)))
     rows, row_weights = np.empty((taps, crop), np.uint32), np.empty((taps, crop), np.float32)
     columns, column_weights = np.empty_like(rows), np.empty_like(row_weights)
-    lines = np.empty((crop, int(min(width, crop * step_px + taps + 2))), np.float32)
+    lines = np.empty((crop, int(min(width, crop * step_px + taps + 2)) + 2 * MARGIN), np.float32)
     for cell in range(len(out)):
         left, right = _filter_taps(centres[0, cell], step_px, width, columns, column_weights)
         top, bottom = _filter_taps(centres[1, cell], step_px, height, rows, row_weights)
         first, last = np.int64(columns[0, 0]), np.int64(columns[taps - 1, crop - 1])
+        strips, bands = make_bands(columns, column_weights, first)
         for channel in range(channels):
-            plane, vignette = planes[channel], out[cell, channel]
-            if taps == 1 and last - first + 1 == crop:
-                _copy_rows(plane, rows[0], first, vignette)
-            else:
-                _filter(plane, rows, row_weights, columns, column_weights, lines, vignette)
+            vignette = out[cell, channel]
+            _filter_down(planes[channel], rows, row_weights, first, last + 1, lines)
+            apply_bands(lines, strips, bands, vignette)
             if right - left < crop or bottom - top < crop:
                 background = _background(vignette)
                 vignette[:top] = background
@@ -96,46 +98,23 @@ def _cut(planes: np.ndarray, centres: np.ndarray, step_px: float, out: np.ndarra
 
 
 @kernel
-def _copy_rows(plane: np.ndarray, rows: np.ndarray, first: int, vignette: np.ndarray) -> None:
-    for y in range(len(vignette)):
-        row = rows[y]
-        for x in range(len(vignette)):
-            vignette[y, x] = plane[row, np.uint64(first + x)]
-
-
-@kernel
-def _filter(
+def _filter_down(
     plane: np.ndarray,
     rows: np.ndarray,
-    row_weights: np.ndarray,
-    columns: np.ndarray,
-    column_weights: np.ndarray,
+    weights: np.ndarray,
+    first: int,
+    stop: int,
     lines: np.ndarray,
-    vignette: np.ndarray,
 ) -> None:
-    """Filter down into `lines`, then across. Unsigned indices spare a test for each pixel."""
-    taps, crop = rows.shape
-    first = np.uint64(columns[0, 0])
-    count = np.uint64(columns[taps - 1, crop - 1]) - first + np.uint64(1)
-    for y in range(crop):
-        row, weight = rows[0, y], row_weights[0, y]
-        for at in range(count):
-            lines[y, at] = weight * np.float32(plane[row, first + at])
-        for tap in range(1, taps):
-            row, weight = rows[tap, y], row_weights[tap, y]
-            for at in range(count):
-                lines[y, at] += weight * np.float32(plane[row, first + at])
-    # Column by column, so that its taps stay in registers. An enlargement has only two.
-    second = min(1, taps - 1)
-    for x in range(crop):
-        left, right = columns[0, x] - first, columns[second, x] - first
-        weight, other = column_weights[0, x], column_weights[second, x] * np.float32(second)
-        for y in range(crop):
-            vignette[y, x] = weight * lines[y, left] + other * lines[y, right]
-        for tap in range(2, taps):
-            at, weight = columns[tap, x] - first, column_weights[tap, x]
-            for y in range(crop):
-                vignette[y, x] += weight * lines[y, at]
+    """Blend the `(taps, crop)` `rows` of columns `first` to `stop`, into `lines` with a margin."""
+    width = plane.shape[1]
+    for y in range(rows.shape[1]):
+        for wanted in range(first, stop, LANES):
+            x = min(wanted, width - LANES)
+            sums = load(plane, rows[0, y] * width + x) * weights[0, y]
+            for tap in range(1, len(rows)):
+                sums = sums + load(plane, rows[tap, y] * width + x) * weights[tap, y]
+            store(lines, y * lines.shape[1] + MARGIN + x - first, sums)
 
 
 @kernel

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from cellcue.compute.bands import MARGIN, Bands, apply_bands, make_bands
 from cellcue.compute.jit import kernel
 from cellcue.compute.ordering import larger, ranked, smaller
 from cellcue.compute.pool import even_chunk, run_in_chunks
@@ -89,12 +90,22 @@ def resample(plane: np.ndarray, step_px: float) -> WorkingImage:
     """Average `plane` over squares of `step_px`, leaving out hot and dead pixels and columns."""
     source = cuttable(plane)
     rows, columns = (_taps(side_px, step_px) for side_px in plane.shape)
+    across = *_bands(plane.shape[1], step_px), step_px == 2
     height, width = rows[0].shape[1], columns[0].shape[1]
     pixels = np.empty((height, width), np.float32)
     blocks = np.empty((-(-height // BLOCK_PX), -(-width // BLOCK_PX)), np.float32)
 
     def resample_strip(first: int, stop: int) -> None:
-        _resample_rows(source, *rows, *columns, step_px == 2, first, stop, pixels, blocks)
+        _resample_rows(
+            source,
+            *rows,
+            *_bands(plane.shape[1], step_px),
+            step_px == 2,
+            first,
+            stop,
+            pixels,
+            blocks,
+        )
 
     is_small = max(plane.size, pixels.size) < 2 * _LEAST_PIXELS_A_THREAD
     chunk = len(blocks) if is_small else even_chunk(len(blocks), len(blocks))
@@ -117,6 +128,11 @@ def _taps(side_px: int, step_px: float) -> tuple[np.ndarray, np.ndarray]:
     weights = np.maximum(np.minimum(indices + 1, starts + span_px) - np.maximum(indices, starts), 0)
     weights /= weights.sum(axis=0)
     return np.clip(indices, 0, side_px - 1).astype(np.uint32), weights.astype(np.float32)
+
+
+@functools.lru_cache(maxsize=128)
+def _bands(side_px: int, step_px: float) -> Bands:
+    return make_bands(*_taps(side_px, step_px), 0)
 
 
 def _image_box(
@@ -166,8 +182,8 @@ def _resample_rows(
     source: np.ndarray,
     rows: np.ndarray,
     row_weights: np.ndarray,
-    columns: np.ndarray,
-    column_weights: np.ndarray,
+    strips: np.ndarray,
+    bands: np.ndarray,
     halves: bool,
     first_block: int,
     stop_block: int,
@@ -177,10 +193,9 @@ def _resample_rows(
     """Fill rows `first_block:stop_block` of `blocks`, and the `pixels` that they cover."""
     height, width = pixels.shape
     padded = np.empty(source.shape[1] + 2 * _LINE_MARGIN_PX, np.float32)
-    summed, line = padded[_LINE_MARGIN_PX:], np.empty(source.shape[1], np.float32)
+    lines = np.empty((1, source.shape[1] + 2 * MARGIN), np.float32)
+    summed, line = padded[_LINE_MARGIN_PX:], lines[0, MARGIN:-MARGIN]
     column_sums = np.empty(blocks.shape[1] * BLOCK_PX, np.float32)
-    # Pairs need no table of indices, so their loop vectorises.
-    pairs = min(width, len(line) // 2) if halves else 0
     for block in range(first_block, stop_block):
         column_sums[:] = 0
         top, bottom = block * BLOCK_PX, min((block + 1) * BLOCK_PX, height)
@@ -194,14 +209,12 @@ def _resample_rows(
                     summed[x] += weight * np.float32(values[x])
             _remove_spikes(padded, line)
             row = pixels[y]
-            for x in range(pairs):
-                row[x] = np.float32(0.5) * (line[2 * x] + line[2 * x + 1])
-            rest = row[pairs:]
-            rest[:] = 0
-            for tap in range(len(columns)):
-                indices, weights = columns[tap, pairs:], column_weights[tap, pairs:]
-                for x in range(len(rest)):
-                    rest[x] += weights[x] * line[indices[x]]
+            if halves:  # The commonest step, and quicker without bands.
+                for x in range(len(line) // 2):
+                    row[x] = np.float32(0.5) * (line[2 * x] + line[2 * x + 1])
+                row[len(line) // 2 :] = line[-1]
+            else:
+                apply_bands(lines, strips, bands, pixels[y : y + 1])
             for x in range(width):
                 column_sums[x] += row[x]
         column_sums[width:] = column_sums[width - 1]
