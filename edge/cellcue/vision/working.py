@@ -18,7 +18,7 @@ WORKING_DIAMETER_PX = 12.0
 BLOCK_PX = 4
 # Plain binning is quicker and sharper, and the networks allow for this much error of scale.
 _WHOLE_STEP_TOLERANCE = 0.12
-_LEAST_PIXELS_A_THREAD = 2**19
+_LEAST_PIXELS_A_THREAD = 2**18
 # A hot or dead pixel differs from its neighbours this many times more than they do from theirs.
 _SPIKE_RATIO = np.float32(6)
 _LINE_MARGIN_PX = 2
@@ -96,16 +96,7 @@ def resample(plane: np.ndarray, step_px: float) -> WorkingImage:
     blocks = np.empty((-(-height // BLOCK_PX), -(-width // BLOCK_PX)), np.float32)
 
     def resample_strip(first: int, stop: int) -> None:
-        _resample_rows(
-            source,
-            *rows,
-            *_bands(plane.shape[1], step_px),
-            step_px == 2,
-            first,
-            stop,
-            pixels,
-            blocks,
-        )
+        _resample_rows(source, *rows, *across, first, stop, pixels, blocks)
 
     is_small = max(plane.size, pixels.size) < 2 * _LEAST_PIXELS_A_THREAD
     chunk = len(blocks) if is_small else even_chunk(len(blocks), len(blocks))
