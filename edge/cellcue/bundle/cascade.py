@@ -7,6 +7,7 @@ import numpy as np
 
 from cellcue.compute.bilinear import bilinear_scratch, sample_bilinear
 from cellcue.compute.jit import kernel, kernel_with
+from cellcue.compute.lanes import greatest, larger_lanes, load, store
 from cellcue.compute.ordering import larger, smaller
 from cellcue.vision.working import WORKING_DIAMETER_PX
 
@@ -77,21 +78,21 @@ def _copy_window(pixels: np.ndarray, x: int, y: int, window: np.ndarray) -> None
     height, width = pixels.shape
     left = x - _SIDE // 2
     for row in range(_SIDE):
-        source = pixels[min(max(y - _SIDE // 2 + row, 0), height - 1)]
-        if 0 <= left <= width - _SIDE:
-            for column in range(_SIDE):
-                window[np.uint64(row * _SIDE + column)] = source[np.uint64(left + column)]
+        source = min(max(y - _SIDE // 2 + row, 0), height - 1)
+        if 0 <= left <= width - _SIDE:  # A row of the square is one vector.
+            store(window, row * _SIDE, load(pixels, source * width + left))
         else:
             for column in range(_SIDE):
-                window[row * _SIDE + column] = source[min(max(left + column, 0), width - 1)]
+                window[row * _SIDE + column] = pixels[source, min(max(left + column, 0), width - 1)]
 
 
 @_summing_kernel
 def _levels(window: np.ndarray, weights: np.ndarray) -> tuple[np.float32, np.float32]:
     """The background, and the gain that brings the typical photon near the centre to 1."""
-    background, mean = window[0], np.float32(0)
-    for point in range(PATCH_SIZE):
-        background = smaller(background, window[point])
+    darkness = 0 - load(window, 0)
+    for row in range(1, _SIDE):
+        darkness = larger_lanes(darkness, 0 - load(window, row * _SIDE))
+    background, mean = -greatest(darkness), np.float32(0)
     for point in range(PATCH_SIZE):
         mean += weights[point] * (window[point] - background)
     if not mean > 1e-30:

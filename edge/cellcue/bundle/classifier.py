@@ -25,6 +25,7 @@ _LEAST_ROWS_A_THREAD, _LEAST_GLANCES_A_THREAD = 4, 48
 _GLANCES_AT_ONCE = 512
 
 
+# Gives new float32 vignettes for some rows.
 Cut = Callable[[slice], np.ndarray]
 
 
@@ -142,7 +143,9 @@ class Classifier:
             )
         self._check_channels(stack.shape[1])
         stack = stack[:, : self.channel_count]
-        return self._classify(stack.__getitem__, len(stack), threads, live)
+        return self._classify(
+            lambda rows: np.array(stack[rows], np.float32, order="C"), len(stack), threads, live
+        )
 
     def features(self, vignettes: np.ndarray) -> np.ndarray:
         """What the classifier sees of raw `(N, C, crop_px, crop_px)` vignettes, as float32."""
@@ -180,7 +183,9 @@ class Classifier:
         features = np.empty((stop - start, len(extractor.names)), np.float32)
         size = even_chunk(stop - start, extractor.chunk_size(self.crop_px, self.crop_px), threads=1)
         for first in range(start, stop, size):
-            vignettes = normalise_vignettes(cut(slice(first, min(first + size, stop))))
+            vignettes = normalise_vignettes(
+                cut(slice(first, min(first + size, stop))), in_place=True
+            )
             extractor.fill(features[first - start :][:size], vignettes)
         return self.probabilities(features, live)
 

@@ -91,6 +91,20 @@ def lane_bits(_: Any, lanes: Any) -> Any:
     return types.uint64(_LANES), build
 
 
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    """The number of the lowest bit that is set."""
+    return types.int64(types.uint64), lambda _, b, __, of: b.cttz(of[0], cgutils.false_bit)
+
+
+@intrinsic
+def last_bit(_: Any, bits: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sub(arguments[0].type(63), builder.ctlz(arguments[0], cgutils.false_bit))
+
+    return types.int64(types.uint64), build
+
+
 def _address(context: Any, builder: Any, kind: Any, values: Any, first: Any) -> Any:
     assert kind.layout == "C"
     array = context.make_array(kind)(context, builder, values)

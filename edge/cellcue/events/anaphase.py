@@ -89,12 +89,13 @@ class AnaphaseDetector:
         """The surest first. A nucleus is in one division only, and a newborn in no new one."""
         events, scale_px = [], found.nuclei.diameter_px
         taken_rows: set[int] = set()
-        for index in np.argsort(-confidences, kind="stable"):
-            mother_id, first, second, x, y, has_divided, *_ = families[index].tolist()
-            confidence, place_px = float(confidences[index]), complex(x, y) * scale_px
+        seen = zip(confidences.tolist(), reaches.tolist(), families.tolist(), strict=True)
+        for confidence, reach, family in sorted(seen, key=lambda each: -each[0]):
+            mother_id, first, second, x, y, has_divided, *_ = family
+            place_px = complex(x, y) * scale_px
             if not mother_id or confidence < LEAST_CONFIDENCE or taken_rows & {first, second}:
                 continue
-            known = self._known(mother_id, place_px, reaches[index] * scale_px)
+            known = self._known(mother_id, place_px, reach * scale_px)
             if has_divided and not known:
                 continue
             daughters = None

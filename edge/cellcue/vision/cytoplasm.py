@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cellcue.compute.jit import kernel
+from cellcue.compute.lanes import LANES, first_bit, lane_bits, last_bit, load, widened
 
 # In working pixels, which are a twelfth of a diameter. The gap keeps the nucleus's blur out.
 GAP_PX, REACH_PX = 1, 3
@@ -25,7 +26,7 @@ class Rings(NamedTuple):
 
 def find_rings(labels: np.ndarray, boxes: np.ndarray, field: tuple[int, int, int, int]) -> Rings:
     """`boxes` and the image's `field` are each a (top, left, bottom, right) in working `labels`."""
-    extents, firsts = _extents(labels, boxes)
+    extents, firsts = _extents(widened(labels), boxes)
     claims = np.zeros(labels.shape, np.uint8)
     return Rings(*_rings(extents, firsts, boxes, field, claims))
 
@@ -41,22 +42,16 @@ def _extents(labels: np.ndarray, boxes: np.ndarray) -> tuple[np.ndarray, np.ndar
     # A margin of empty rows lets one loop widen all nuclei, each of which has its own margin too.
     lows = np.full(total + 2 * REACH_PX, 2**30, np.int32)
     highs = np.full(total + 2 * REACH_PX, -(2**30), np.int32)
+    width = labels.shape[1]
     for index in range(len(boxes)):
-        top, left, bottom, right = (
-            boxes[index, 0],
-            boxes[index, 1],
-            boxes[index, 2],
-            boxes[index, 3],
-        )
-        for y in range(top, bottom):
-            low, high = left, right
-            while low < high and labels[np.uint64(y), np.uint64(low)] != index + 1:
-                low += 1
-            while low < high and labels[np.uint64(y), np.uint64(high - 1)] != index + 1:
-                high -= 1
-            if low < high:
-                row = firsts[index] + 2 * REACH_PX + y - top
-                lows[row], highs[row] = low, high
+        origin = firsts[index] + 2 * REACH_PX - boxes[index, 0]
+        for start in range(boxes[index, 1], boxes[index, 3], LANES):
+            x = min(start, width - LANES)
+            for y in range(boxes[index, 0], boxes[index, 2]):
+                own = lane_bits(load(labels, y * width + x) == index + 1)
+                if own:
+                    lows[origin + y] = min(lows[origin + y], x + first_bit(own))
+                    highs[origin + y] = x + last_bit(own) + 1
     extents = np.empty((4, total), np.int32)
     extents[:2], extents[2:] = 2**30, -(2**30)
     for step in range(2 * REACH_PX + 1):

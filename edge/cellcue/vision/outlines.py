@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from cellcue.compute.jit import kernel, kernel_with
-from cellcue.compute.lanes import LANES, lane_bits, load
+from cellcue.compute.lanes import LANES, first_bit, lane_bits, larger_lanes, load, store, widened
+from cellcue.compute.ordering import within
 
 
 class Runs(NamedTuple):
@@ -36,7 +36,8 @@ def trace_runs(
     shape: tuple[int, ...],
 ) -> Runs:
     """Enlarge working `labels`, with smooth outlines where the `cover` crosses `edge_cover`."""
-    return Runs(*_trace(labels, cover, np.float32(edge_cover), boxes, float(step_px), *shape))
+    maps = widened(labels), widened(cover), labels.shape[1]
+    return Runs(*_trace(*maps, np.float32(edge_cover), boxes, float(step_px), *shape))
 
 
 def runs_of_labels(labels: np.ndarray, count: int) -> Runs:
@@ -87,6 +88,7 @@ def _pixel_after(place: float, step_px: float, side_px: int) -> int:
 def _trace(
     labels: np.ndarray,
     cover: np.ndarray,
+    width: int,
     edge_cover: float,
     boxes: np.ndarray,
     step_px: float,
@@ -98,29 +100,32 @@ def _trace(
     That is the cover's distance from the edge's, negative outside the nucleus's own label. The
     depths of two nuclei never add up to more than zero, so they cannot overlap.
     """
-    height, width = labels.shape
+    height = len(labels)
     capacity = most_rows = most_columns = 0
     for index in range(len(boxes)):
         rows, columns = boxes[index, 2] - boxes[index, 0] + 2, boxes[index, 3] - boxes[index, 1] + 2
         capacity += (int(rows * step_px) + 2) * (columns // 2 + 1)
         most_rows, most_columns = max(most_rows, rows), max(most_columns, columns)
     spans, starts = np.empty(3 * capacity + 3, np.uint32), np.zeros(len(boxes) + 1, np.int64)
-    stride = np.uint64(most_columns + LANES)
-    depths, filled = np.zeros(most_rows * np.int64(stride), np.float32), np.uint64(0)
+    stride = np.uint64(most_columns + 2 * LANES)
+    margined = np.zeros(most_rows * np.int64(stride) + LANES, np.float32)
+    depths, filled = margined[LANES:], np.uint64(0)
     one, per_px = np.uint64(1), 1 / step_px
     for index in range(len(boxes)):
         top, left = max(boxes[index, 0] - 1, 0), max(boxes[index, 1] - 1, 0)
         bottom, right = min(boxes[index, 2] + 1, height), min(boxes[index, 3] + 1, width)
         columns = np.uint64(right - left)
-        for row in range(np.uint64(bottom - top)):
-            for column in range(columns):
-                at = np.uint64(top) + row, np.uint64(left) + column
-                distance = abs(np.float32(cover[at]) - edge_cover)
-                depths[row * stride + column] = distance if labels[at] == index + 1 else -distance
+        for wanted in range(left, right, LANES):
+            x = min(wanted, labels.shape[1] - LANES)
+            for y in range(top, bottom):
+                above_edge = load(cover, y * cover.shape[1] + x) - edge_cover
+                sign = 2 * (load(labels, y * labels.shape[1] + x) == index + 1) - 1
+                depth = sign * larger_lanes(above_edge, 0 - above_edge)
+                store(margined, (y - top) * np.int64(stride) + LANES + x - left, depth)
         first_y = _pixel_after(top, step_px, height_px) if top else 0
         stop_y = _pixel_after(bottom - 1, step_px, height_px) if bottom < height else height_px
         for y in range(first_y, stop_y):
-            place = min(max((y + 0.5) * per_px - 0.5 - top, 0.0), bottom - top - 1.0)
+            place = within((y + 0.5) * per_px - 0.5 - top, 0.0, bottom - top - 1.0)
             above = np.uint64(int(place)) * stride
             below = np.uint64(min(int(place) + 1, bottom - top - 1)) * stride
             down, was_inside = np.float32(place - int(place)), np.uint64(0)
@@ -131,7 +136,7 @@ def _trace(
                 changes = (inside ^ (inside << one | was_inside)) & np.uint64(2**LANES - 1)
                 was_inside = inside >> np.uint64(LANES - 1)
                 while changes:
-                    lane = np.uint64(trailing_zeros(changes))  # type: ignore[call-arg]
+                    lane = np.uint64(first_bit(changes))
                     changes, column = changes & (changes - one), start + lane
                     if column == 0 or column == columns:  # The image's edge cuts the nucleus.
                         x = width_px if column else 0

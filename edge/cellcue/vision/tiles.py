@@ -73,7 +73,7 @@ def run_network(graph: Graph, window: np.ndarray) -> np.ndarray:
     shape = (1, channel.COUNT, window.shape[0] // CELL_PX, window.shape[1] // CELL_PX)
     if scores.shape != shape or scores.dtype != np.float32:
         raise CellcueError(f"its segmenter gives scores of shape {scores.shape}, not {shape}")
-    return scores[0]
+    return np.ascontiguousarray(scores[0])
 
 
 def busy_regions(image: WorkingImage) -> np.ndarray:
@@ -189,29 +189,38 @@ def _store_votes(
     """Fill `heat` and `votes` for the squares of the `tile` that have some `cover`."""
     top, left, bottom, right = tile
     lit, (height, width) = np.empty(right // SQUARE_PX + 1, np.uint64), cover.shape
+    zero, half, side = np.float32(0), np.float32(0.5), np.float32(SQUARE_PX)
+    last_x, last_y = np.float32(width - 1), np.float32(height - 1)
+    flat, plane = scores.reshape(-1), scores.shape[1] * scores.shape[2]
     for y in range(top // SQUARE_PX, bottom // SQUARE_PX):
         upper, lower, count = cover[2 * y].view(np.uint16), cover[2 * y + 1].view(np.uint16), 0
         for at in range(np.uint64(left // SQUARE_PX), np.uint64(right // SQUARE_PX)):
             lit[np.uint64(count)] = at
             count += (upper[at] | lower[at]) & (EDGE_COVER * 0x101) != 0
-        row, heats, ballots = np.uint64(y - origin_y // 2 >> 1), heat[y + 1, 1:], votes[y + 1, 1:]
-        for at in lit[:count]:
-            x = np.int64(at)
-            square, column = 2 * (y & 1) + (x & 1), np.uint64(x - origin_x // 2 >> 1)
-            logit = within(scores[channel.HEAT + square, row, column], -30.0, 30.0)
-            heats[at] = HEAT_AT_EVEN_ODDS + HEAT_PER_LOGIT * logit
-            to_x = x + scores[channel.TO_CENTRE_X + square, row, column]
-            to_y = y + scores[channel.TO_CENTRE_Y + square, row, column]
-            ballots[at, VOTE_X] = within(SQUARE_PX * to_x + 0.5, 0.0, width - 1.0)
-            ballots[at, VOTE_Y] = within(SQUARE_PX * to_y + 0.5, 0.0, height - 1.0)
-            ballots[at, RIGHT_SIZE] = within(scores[channel.RIGHT_SIZE, row, column], -8.0, 8.0)
-            ballots[at, LOG_ZOOM] = within(scores[channel.LOG_ZOOM, row, column], -2.0, 2.0)
-            levels, area, total = (
-                np.int64(upper[at]) | np.int64(lower[at]) << 16,
-                np.int64(0),
-                np.int64(0),
+        row, heats, ballots = (y - origin_y // 2 >> 1) * scores.shape[2], heat[y + 1], votes[y + 1]
+        for index in range(count):
+            x = np.int64(lit[index])
+            cell, at = row + (x - origin_x // 2 >> 1), np.uint64(x + 1)
+            square = cell + (2 * (y & 1) + (x & 1)) * plane
+            logit = _bounded(flat[np.uint64(square + channel.HEAT * plane)], 30)
+            heats[at] = np.int32(HEAT_AT_EVEN_ODDS + HEAT_PER_LOGIT * np.float64(logit))
+            to_x = np.float32(x) + flat[np.uint64(square + channel.TO_CENTRE_X * plane)]
+            to_y = np.float32(y) + flat[np.uint64(square + channel.TO_CENTRE_Y * plane)]
+            ballots[at, VOTE_X] = within(side * to_x + half, zero, last_x)
+            ballots[at, VOTE_Y] = within(side * to_y + half, zero, last_y)
+            ballots[at, RIGHT_SIZE] = _bounded(
+                flat[np.uint64(cell + channel.RIGHT_SIZE * plane)], 8
             )
-            for shift in range(0, 32, 8):
-                level = levels >> shift & 255
-                area, total = area + (level >= EDGE_COVER), total + level * (level >= EDGE_COVER)
-            ballots[at, AREA], ballots[at, COVER] = area, total
+            ballots[at, LOG_ZOOM] = _bounded(flat[np.uint64(cell + channel.LOG_ZOOM * plane)], 2)
+            # The square's four pixels are the bytes of one word.
+            levels = np.int64(upper[lit[index]]) | np.int64(lower[lit[index]]) << 16
+            inside = levels >> 7 & 0x01010101
+            levels &= inside * 255
+            pairs = (levels & 0x00FF00FF) + (levels >> 8 & 0x00FF00FF)
+            ballots[at, AREA] = inside * 0x01010101 >> 24 & 255
+            ballots[at, COVER] = (pairs & 0xFFFF) + (pairs >> 16)
+
+
+@kernel
+def _bounded(score: np.float32, most: int) -> np.float32:
+    return within(score, np.float32(-most), np.float32(most))

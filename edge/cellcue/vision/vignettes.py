@@ -49,18 +49,19 @@ def cut_vignettes(
     return vignettes
 
 
-def normalise_vignettes(vignettes: np.ndarray) -> np.ndarray:
+def normalise_vignettes(vignettes: np.ndarray, *, in_place: bool = False) -> np.ndarray:
     """Map each plane of `(..., H, W)` to float32, with background 0 and the central object near 1.
 
     Only the plane's own pixels are used, so gain, offset and dtype make no difference, and a
-    bright neighbour or a hot pixel makes little.
+    bright neighbour or a hot pixel makes little. Only those of `cut_vignettes` can be `in_place`.
     """
     height, width = vignettes.shape[-2:]
-    planes = np.require(vignettes, np.float32, ("C", "A", "W")).reshape(-1, height, width)
-    normalised = np.empty_like(planes)
-    if not _normalise(planes, _centre_weights(height), _centre_weights(width), normalised):
+    planes = (vignettes if in_place else np.array(vignettes, np.float32, order="C")).reshape(
+        -1, height, width
+    )
+    if not _normalise(planes, _centre_weights(height), _centre_weights(width)):
         raise CellcueError("A vignette holds NaN or infinite pixels, so it cannot be classified.")
-    return normalised.reshape(vignettes.shape)
+    return planes.reshape(vignettes.shape)
 
 
 @functools.cache
@@ -203,18 +204,16 @@ def _central_level(
 
 
 @kernel
-def _normalise(
-    planes: np.ndarray, row_weights: np.ndarray, column_weights: np.ndarray, out: np.ndarray
-) -> bool:
-    """`planes` (N, H, W) -> `out`; False if a pixel is not finite."""
+def _normalise(planes: np.ndarray, row_weights: np.ndarray, column_weights: np.ndarray) -> bool:
+    """In place, for `planes` (N, H, W); False if a pixel is not finite."""
     for index in range(len(planes)):
         background = _background(planes[index])
         if np.isnan(background):
             return False
         level = _central_level(planes[index], background, row_weights, column_weights)
         gain = np.float32(1 / level)
-        source, target = planes[index].reshape(-1), out[index].reshape(-1)
-        for pixel in range(len(source)):
-            value = (source[pixel] - background) * gain
-            target[pixel] = min(max(value, np.float32(DARKEST)), np.float32(BRIGHTEST))
+        values = planes[index].reshape(-1)
+        for pixel in range(len(values)):
+            value = (values[pixel] - background) * gain
+            values[pixel] = min(max(value, np.float32(DARKEST)), np.float32(BRIGHTEST))
     return True
