@@ -40,6 +40,16 @@ def test_a_bad_exposure_fires_nothing_then_or_later(kind, cells, glow):
     assert fired(np.full((8, cells), LIGHT), {3: BAD[kind], 4: BAD[kind]}, glow) == []
 
 
+@pytest.mark.parametrize("kind", ["dark", "shut"])
+@pytest.mark.parametrize("cells", [1, 2])
+def test_a_failed_exposure_of_a_cell_or_two_on_black_fires_nothing(kind, cells):
+    assert fired(np.full((8, cells), LIGHT), {3: BAD[kind], 4: BAD[kind]}, glow=0) == []
+
+
+def test_the_only_cell_going_out_for_good_fires_two_frames_late():
+    assert fired([[LIGHT]] * 3 + [[0]] * 4) == [(5, "below"), (5, "falls_by")]
+
+
 def test_a_bad_exposure_neither_rearms_a_rule_nor_hides_a_change_after_it():
     assert fired(np.full((6, 3), 900), {3: BAD["dark"]}) == [(0, "above")] * 3
     lights = np.full((6, 4), LIGHT)
@@ -57,5 +67,5 @@ def test_a_lasting_change_of_all_cells_fires_two_frames_late_unless_it_is_blank(
 @pytest.mark.parametrize(("cells", "changing"), [(1, 1), (2, 1), (2, 2), (4, 3)])
 def test_a_change_of_a_few_cells_fires_at_once(cells, changing):
     lights = np.full((6, cells), LIGHT)
-    lights[3:, :changing] = 0
+    lights[3:, :changing] = LIGHT // 4
     assert fired(lights) == [(3, "below")] * changing + [(3, "falls_by")] * changing

@@ -53,6 +53,6 @@ class Field:
         step = SimpleNamespace(
             cells=seen, sources=np.array(sources, int), diameter_px=DIAMETER_PX, shift_px=shift_px
         )
-        step.matching = SimpleNamespace(roles=ClassRoles(CLASSES))
+        step.matching = SimpleNamespace(roles=ClassRoles(CLASSES), unsure_rows=list)
         frame = Frame(self.position, next(self._seqs), time_s, PIXELS, stage_um=self.stage_um)
         return self._rules.fire(self.rules, step, list(events), frame, CALIBRATION, hold, gate)

@@ -27,7 +27,7 @@ def make_bands(indices: np.ndarray, weights: np.ndarray, origin: int) -> Bands:
         start, least, most = max(min(strip * LANES, count - LANES), 0), 2**62, -(2**62)
         for tap in range(taps):
             for lane in range(min(LANES, count)):
-                offset = np.int64(indices[tap, start + lane]) - lane
+                offset = int(indices[tap, start + lane]) - lane
                 least, most = min(least, offset), max(most, offset)
         strips[strip, 0], strips[strip, 1], strips[strip, 2] = start, least - origin, band_count
         band_count += most - least + 1

@@ -35,7 +35,8 @@ class Snapshot:
 
         Codes follow the square root, as shot noise does, so dim nuclei keep their detail.
         """
-        return cls(time_s, *_encode(image, ranges.astype(float, order="C")), step_px)
+        codes, levels = _encode(image, ranges.astype(float, order="C"))
+        return cls(time_s, codes, levels, step_px)
 
 
 class FrameMemory:

@@ -1,7 +1,8 @@
 """Keeping a channel's bad exposures from the rules that measure it.
 
 A reporter may show anything, so its picture alone says little. An exposure is doubted when much of
-the field's light leaps one way, in several cells at once or together with the background.
+the field's light leaps one way, in several cells at once or together with the background, and
+when all of it goes out.
 """
 
 from dataclasses import replace
@@ -18,6 +19,7 @@ _LEAP_SHARE = 0.2  # Of the greater of a cell's two values.
 # The least number and share of the lit cells that must leap. A few often do so by chance.
 _QUORUMS = ((3, 0.8), (8, 0.4))
 _QUORUM_WITH_BACKGROUND = (1, 0.6)
+_GONE_SHARE = 0.15  # Of a cell's light, the most that a failed lamp or shutter leaves.
 _NOISE_FACTOR = 1.5
 _MOST_DOUBTED = 2  # In a row. A change that lasts longer is real.
 _SAMPLED_SIDE = 48
@@ -55,6 +57,8 @@ class _Channel:
         is_lit = greater > noise
         steps = (light - before)[is_lit]
         leaps = np.abs(steps) > np.maximum(_LEAP_SHARE * greater[is_lit], noise / 2)
+        if leaps.any() and (light < np.maximum(_GONE_SHARE * before, noise))[is_lit].all():
+            return True
         one_way = abs(np.sign(steps[leaps]).sum())
         has_moved = background.differs_from(self._background)
         quorums = (*_QUORUMS, _QUORUM_WITH_BACKGROUND) if has_moved else _QUORUMS

@@ -57,6 +57,8 @@ class Crossings:
         assert isinstance(condition, Measure)
         bounds, before = _bounds(condition), self._memory.rows
         rows = self._memory.advance(step)
+        if bounds.direction and step.matching:  # Two cells' values are no change of either.
+            rows[step.matching.unsure_rows(), _SINCE_S:] = _BLANK[_SINCE_S:]
         self._inherit(rows, before, step, bool(bounds.direction or not condition.in_class))
         self._open_span(math.floor(time_s / condition.within_s * (_SPANS - 1)))
         values = np.where(cells.on_edge, np.nan, _values(condition.measure, cells))

@@ -17,6 +17,7 @@ from cellcue.tracking.records import TRACK, observe, rescale
 from cellcue.vision.nuclei import Nuclei
 
 _MOST_MISSED_FRAMES = 3
+_SURE_LINK = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,11 @@ class Matching:
     sources: np.ndarray
     used: np.ndarray
     gain: float
+
+    def unsure_rows(self) -> np.ndarray:
+        """The nuclei that may well have been handed a neighbour's track."""
+        links = self.hypotheses
+        return links["row"][links["chosen"] & (links["probability"] < _SURE_LINK)]
 
 
 @dataclass(frozen=True, eq=False)

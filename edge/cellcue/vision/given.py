@@ -41,7 +41,7 @@ def nuclei_from_labels(plane: np.ndarray, labels: np.ndarray, diameter_px: float
     boxes = _bounding_boxes(masks, count)
     table = measure(np.array(plane, np.float32, order="C"), masks, boxes, 1.0, image)
     rows, columns = nearest_pixels(image.pixels.shape, plane.shape, image.step_px)
-    sampled, beliefs = masks[rows].take(columns, axis=1), np.tile([1.0, 1.0, 0.0], (count, 1))
+    sampled, beliefs = masks[rows].take(columns, axis=1), np.ones((count, 2))
     working_boxes = np.minimum(
         (boxes / image.step_px).astype(np.int64) + np.array([0, 0, 1, 1]), sampled.shape * 2
     )

@@ -17,7 +17,6 @@ from cellcue.vision.tiles import (
     EDGE_COVER,
     HEAT_AT_EVEN_ODDS,
     HEAT_PER_LOGIT,
-    LOG_ZOOM,
     RIGHT_SIZE,
     VOTE_X,
     VOTE_Y,
@@ -52,7 +51,7 @@ _SQUARES, _HEAT = COVER + 1, COVER + 2
 class Objects(NamedTuple):
     """`labels` has `k + 1` on object `k`, which lies in `boxes[k]` (top, left, bottom, right).
 
-    `beliefs` are its (centre heat, right size, log zoom).
+    `beliefs` are its (centre heat, right size).
     """
 
     labels: np.ndarray
@@ -251,7 +250,7 @@ def _number_nuclei(
         if parents[basin] != basin:
             for column in range(_HEAT):
                 sums[parents[basin], column] += sums[basin, column]
-    numbers, beliefs, count = np.zeros(len(sums), np.int32), np.empty((len(sums), 3)), 0
+    numbers, beliefs, count = np.zeros(len(sums), np.int32), np.empty((len(sums), 2)), 0
     for basin in range(len(sums)):
         area, heat, squares = sums[basin, AREA], sums[basin, _HEAT], sums[basin, _SQUARES]
         # A thin sister can lack a clear centre, but the network has no doubt of its pixels.
@@ -263,7 +262,6 @@ def _number_nuclei(
         if parents[basin] == basin and (is_sure or is_plain):
             beliefs[count, 0] = heat
             beliefs[count, 1] = 1 / (1 + np.exp(-sums[basin, RIGHT_SIZE] / squares))
-            beliefs[count, 2] = sums[basin, LOG_ZOOM] / squares
             count += 1
             numbers[basin] = count
     for basin in range(len(sums)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from cellcue.vision import measuring as column
 from cellcue.vision.outlines import Runs
-from cellcue.vision.working import WORKING_DIAMETER_PX, WorkingImage
+from cellcue.vision.working import WorkingImage
 
 
 def nearest_pixels(
@@ -42,7 +42,7 @@ class Nuclei:
     @classmethod
     def none(cls, shape: tuple[int, ...], diameter_px: float, image: WorkingImage) -> "Nuclei":
         labels, table = np.zeros(image.pixels.shape, np.int32), np.empty((column.COLUMN_COUNT, 0))
-        boxes, beliefs = np.empty((0, 4), np.int64), np.empty((0, 3))
+        boxes, beliefs = np.empty((0, 4), np.int64), np.empty((0, 2))
         return cls(shape, diameter_px, image, labels, boxes, Runs.none, table, beliefs)
 
     def __len__(self) -> int:
@@ -93,11 +93,6 @@ class Nuclei:
     def right_size(self) -> np.ndarray:
         """The segmenter's belief that it is a nucleus and that `diameter_px` fits, from 0 to 1."""
         return self._beliefs[:, 1]
-
-    @property
-    def seeming_diameter_px(self) -> np.ndarray:
-        """The typical diameter that the segmenter reads from it and its surroundings."""
-        return np.exp(self._beliefs[:, 2]) * self.image.step_px * WORKING_DIAMETER_PX
 
     def masks(self) -> np.ndarray:
         """An int32 image of the plane's shape, with `k + 1` on the pixels of nucleus `k`."""

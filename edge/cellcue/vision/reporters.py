@@ -41,7 +41,7 @@ def begin_measuring(
     """`measure_channels` in small jobs, which fill gaps in other work. Call it for the result."""
     names = measurement_names(channels, len(planes))
     if not len(nuclei):
-        return partial(dict.fromkeys, names, np.empty(0))
+        return lambda: dict.fromkeys(names, np.empty(0))
     runs = begin(nuclei.runs)
     rings = begin(partial(find_rings, nuclei.labels, nuclei.boxes, nuclei.image.box))
 

@@ -29,7 +29,7 @@ EDGE_COVER = 128
 _COVER_PER_LOGIT = np.float32(32)
 HEAT_PER_LOGIT, HEAT_AT_EVEN_ODDS = 1000, 2**15
 # Of a square's vote. The last two are the count of its pixels in nuclei, and their summed cover.
-VOTE_X, VOTE_Y, RIGHT_SIZE, LOG_ZOOM, AREA, COVER = range(6)
+VOTE_X, VOTE_Y, RIGHT_SIZE, AREA, COVER = range(5)
 
 
 class Maps(NamedTuple):
@@ -200,25 +200,24 @@ def _store_votes(
         row, heats, ballots = (y - origin_y // 2 >> 1) * scores.shape[2], heat[y + 1], votes[y + 1]
         for index in range(count):
             x = np.int64(lit[index])
-            cell, at = row + (x - origin_x // 2 >> 1), np.uint64(x + 1)
+            cell, column = row + (x - origin_x // 2 >> 1), np.uint64(x + 1)
             square = cell + (2 * (y & 1) + (x & 1)) * plane
             logit = _bounded(flat[np.uint64(square + channel.HEAT * plane)], 30)
-            heats[at] = np.int32(HEAT_AT_EVEN_ODDS + HEAT_PER_LOGIT * np.float64(logit))
+            heats[column] = np.int32(HEAT_AT_EVEN_ODDS + HEAT_PER_LOGIT * np.float64(logit))
             to_x = np.float32(x) + flat[np.uint64(square + channel.TO_CENTRE_X * plane)]
             to_y = np.float32(y) + flat[np.uint64(square + channel.TO_CENTRE_Y * plane)]
-            ballots[at, VOTE_X] = within(side * to_x + half, zero, last_x)
-            ballots[at, VOTE_Y] = within(side * to_y + half, zero, last_y)
-            ballots[at, RIGHT_SIZE] = _bounded(
+            ballots[column, VOTE_X] = within(side * to_x + half, zero, last_x)
+            ballots[column, VOTE_Y] = within(side * to_y + half, zero, last_y)
+            ballots[column, RIGHT_SIZE] = _bounded(
                 flat[np.uint64(cell + channel.RIGHT_SIZE * plane)], 8
             )
-            ballots[at, LOG_ZOOM] = _bounded(flat[np.uint64(cell + channel.LOG_ZOOM * plane)], 2)
             # The square's four pixels are the bytes of one word.
             levels = np.int64(upper[lit[index]]) | np.int64(lower[lit[index]]) << 16
             inside = levels >> 7 & 0x01010101
             levels &= inside * 255
             pairs = (levels & 0x00FF00FF) + (levels >> 8 & 0x00FF00FF)
-            ballots[at, AREA] = inside * 0x01010101 >> 24 & 255
-            ballots[at, COVER] = (pairs & 0xFFFF) + (pairs >> 16)
+            ballots[column, AREA] = inside * 0x01010101 >> 24 & 255
+            ballots[column, COVER] = (pairs & 0xFFFF) + (pairs >> 16)
 
 
 @kernel

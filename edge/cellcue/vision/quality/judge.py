@@ -140,6 +140,6 @@ class Judge:
 
 def warm_up() -> None:
     """Compile the kernels that compare two frames."""
-    judge, ramp = Judge(), np.arange(LEAST_SIDE_PX, dtype=np.float32) ** 2
+    judge, ramp = Judge(), np.arange(LEAST_SIDE_PX, dtype=np.uint16) ** 2
     for seq, gain in enumerate((1, 1, 0)):
         judge.judge(Frame("warm-up", seq, float(seq), gain * np.add.outer(ramp, ramp)))
