@@ -8,38 +8,44 @@ import tty
 from collections.abc import Iterator
 from dataclasses import replace
 
+import numpy as np
+
 from benchmarks.figures import Figure
-from cellcue.core.frame import Frame
+from cellcue.core.frame import FollowedCell, Frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.sim import Specimen
 
-SHAPE, DIAMETER_PX, INTERVAL_S, FRAMES_A_FOLLOW = (256, 256), 40.0, 10.0, 24
-FOLLOWS = 40
+SHAPE, ZOOM, INTERVAL_S = (256, 256), 2, 10.0
+FOLLOWS, TURNS = 40, range(-15, 5)  # The onset is at turn 0.
 # The daemon's threads are asleep when a real frame comes.
 PAUSE_S = 0.004
 
 
 def follows() -> Iterator[Frame]:
-    """A few nuclei at a high magnification, of which some divide."""
+    """Frames at twice the survey's magnification, centred on a cell that divides among others."""
     for seed in range(FOLLOWS):
         specimen = Specimen(
-            seed,
-            SHAPE,
-            6,
-            DIAMETER_PX,
-            INTERVAL_S,
-            position=f"follow {seed}",
-            dividing_share=0.3,
-            dividing_within_s=INTERVAL_S * (FRAMES_A_FOLLOW - 6),
-            dying_share=0,
+            seed, (192, 192), 14, dividing_share=0.3, dividing_within_s=1800, margin_px=64
         )
-        yield from (replace(frame, run="follows") for frame in specimen.frames(FRAMES_A_FOLLOW))
+        first = specimen.cells_at(0.0)
+        row = np.argmin(np.where(first.onset_s > -TURNS[0] * INTERVAL_S, first.onset_s, np.inf))
+        cell, middle_px = first.id[row], (specimen.shape[0] - 1) / 2
+        followed = FollowedCell("survey", seed + 1, ZOOM * specimen.diameter_px)
+        offset_px = first.x_px[row] - middle_px, first.y_px[row] - middle_px
+        for seq, turn in enumerate(TURNS):
+            time_s = first.onset_s[row] + turn * INTERVAL_S
+            cells = specimen.cells_at(time_s, offset_px)
+            is_own = (cells.id == cell) | (cells.parent == cell)
+            off_px = np.array([cells.x_px[is_own].mean(), cells.y_px[is_own].mean()]) - middle_px
+            offset_px = tuple(offset_px + off_px)
+            pixels = specimen.view(time_s, "H2B", offset_px, SHAPE, ZOOM)
+            yield Frame(f"follow {seed}", seq, time_s, pixels, run="follows", follow=followed)
 
 
 def measure() -> Iterator[Figure]:
     frames, (wire, port) = list(follows()), os.openpty()
     tty.setraw(port)
-    options = ("--serial", os.ttyname(port), "--dialect", "line", "--diameter", DIAMETER_PX)
+    options = ("--serial", os.ttyname(port), "--dialect", "line")
     to_port_s, to_result_s = [], []
     with DaemonProcess(*options) as daemon, daemon.client() as client:
         client.wait_until_ready()

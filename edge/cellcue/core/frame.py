@@ -70,6 +70,11 @@ class Frame:
         return planes
 
     @property
+    def middle_px(self) -> np.ndarray:
+        """The (x, y) on which a followed cell is centred."""
+        return (np.array(self.pixels.shape[:-3:-1]) - 1) / 2
+
+    @property
     def axes_fault(self) -> str | None:
         """Why the axes of `pixels` do not fit `z_um`, `channels` and `labels`, if they do not."""
         shape = list(self.pixels.shape)

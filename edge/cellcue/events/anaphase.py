@@ -21,6 +21,7 @@ LEAST_CONFIDENCE = 0.1  # Weaker evidence of an onset is not even reported.
 _DOUBTS = (0.08, 0.93)  # Between these confidences, a place is looked at again.
 _FAST = 0.5  # Up to this slowness, a later frame can still add to a division's confidence.
 _WANDERING_DIAMETERS = 0.8
+_FOLLOWED = 1.3  # Diameters from the middle, within which a followed cell's division is looked for.
 # The range that is remembered, in units of the frame's noise and contrast.
 _NOISES_BELOW, _CONTRASTS_ABOVE = 4, 8
 
@@ -57,10 +58,13 @@ class AnaphaseDetector:
         frames = self._memory.advance(now, step.shift_px, found.gain)
         if frames is None:
             return []
-        looks = Looks(self._graph, frames, step.diameter_px)
+        looks = Looks(self._graph, frames, step.diameter_px, closely=bool(frame.follow))
         slowness, watched = looks.slowness, (self._watched_px + step.shift_px) / step.diameter_px
         tracks = found.before, found.rows, found.sources, found.used, found.hypotheses
-        answers = looks.near(changed_places(*tracks, watched, slowness))
+        places = changed_places(*tracks, watched, slowness)
+        if frame.follow:  # No other cell can fire.
+            places = places[np.hypot(*(places - frame.middle_px / step.diameter_px).T) < _FOLLOWED]
+        answers = looks.near(places)
         families = families_of(answers, found)
         confidences, are_late = weigh_evidence(answers, families, slowness)
         is_open = ~families["has_divided"]

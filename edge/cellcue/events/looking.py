@@ -20,12 +20,18 @@ _FAST_PROMISING_LOGIT, _SLOW_PROMISING_LOGIT = -3.5, -2.5
 # Each view is a factor for x and one for y. Some enlarge, since cells in mitosis can be much
 # smaller than their resting neighbours.
 _VIEWS = np.array([(-1.0, -1.0), (0.8, -0.8), (-0.8, 0.8), (1.0, 1.0)])
+_CLOSE_VIEW = 0.85
 
 
 class Looks:
-    """The network's answers, likeliest first, for each division that may have begun."""
+    """The network's answers, likeliest first, for each division that may have begun.
 
-    def __init__(self, graph: Graph, frames: tuple[Snapshot, ...], diameter_px: float) -> None:
+    With `closely`, fast frames are enlarged, which shows a parting sooner but risks more mistakes.
+    """
+
+    def __init__(
+        self, graph: Graph, frames: tuple[Snapshot, ...], diameter_px: float, closely: bool = False
+    ) -> None:
         self._graph, self._cutter, self._diameter_px = graph, net.Cutter(frames), diameter_px
         self.slowness = self._cutter.slowness
         # An onset before the previous frame can be timed only if another came shortly before that.
@@ -33,6 +39,7 @@ class Looks:
         after_pause = is_overdue(previous.time_s - earlier.time_s, now.time_s - previous.time_s)
         self._may_be_late = not (earlier is previous or after_pause)
         rise = self.slowness * (_SLOW_PROMISING_LOGIT - _FAST_PROMISING_LOGIT)
+        self._view = _CLOSE_VIEW + self.slowness * (1 - _CLOSE_VIEW) if closely else 1.0
         self._least_logit = _FAST_PROMISING_LOGIT + rise
 
     def near(self, places: np.ndarray) -> np.ndarray:
@@ -49,7 +56,7 @@ class Looks:
 
     def _look(self, places: np.ndarray, views: np.ndarray) -> np.ndarray:
         answers = np.empty((len(places), net.OUTPUT_COUNT))
-        centres_px = places * self._diameter_px
+        centres_px, views = places * self._diameter_px, views * self._view
         steps_px = views * (self._diameter_px / net.PATCH_DIAMETER_PX)
 
         def look(start: int, stop: int) -> None:

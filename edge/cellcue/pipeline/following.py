@@ -30,7 +30,7 @@ class Follower:
         """Give the followed cell, and the events at its place, the survey's track."""
         assert frame.follow
         own_track, cells, diameter_px = frame.follow.track, step.cells, step.diameter_px
-        places_px, middle_px = np.column_stack([cells.x_px, cells.y_px]), _middle_px(frame)
+        places_px, middle_px = np.column_stack([cells.x_px, cells.y_px]), frame.middle_px
         rows = self._own_rows(cells, (places_px - middle_px) / diameter_px)
         self._place_px = place_px = places_px[rows].mean(axis=0) if len(rows) else None
         if len(rows) or self._own_tracks:
@@ -41,7 +41,7 @@ class Follower:
         if len(rows) == 1:
             self._own_tracks.add(int(cells.track[rows[0]]))
             track[rows], parent[rows] = own_track, 0
-        parent[np.isin(cells.parent, list(self._own_tracks)) & (track != own_track)] = own_track
+        parent[_among(cells.parent, self._own_tracks) & (track != own_track)] = own_track
 
         def renumbered(event: Event) -> Event:
             off_px = (event.x_px, event.y_px) - (middle_px if place_px is None else place_px)
@@ -70,7 +70,7 @@ class Follower:
     def _own_rows(self, cells: Cells, offsets: np.ndarray) -> np.ndarray:
         """The cell, or its two parting halves. `offsets` (N, 2) are from the middle."""
         distances = np.hypot(*offsets.T)
-        is_bystander = np.isin(cells.track, list(self._bystanders))
+        is_bystander = _among(cells.track, self._bystanders)
         # The tracker may swap two ids; a cell cannot be replaced on its spot between two frames.
         reach = np.where(is_bystander, _ON_THE_SPOT * (self._place_px is not None), _REACH)
         near = np.flatnonzero(distances < reach)
@@ -82,5 +82,6 @@ class Follower:
         return near[: int(distances[near[0]] < _ON_THE_SPOT)]
 
 
-def _middle_px(frame: Frame) -> np.ndarray:
-    return (np.array(frame.pixels.shape[:-3:-1]) - 1) / 2
+def _among(tracks: np.ndarray, known: set[int]) -> np.ndarray:
+    """For a dozen cells, a tenth of the time of `np.isin`."""
+    return np.array([track in known for track in tracks.tolist()], bool)
