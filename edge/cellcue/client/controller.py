@@ -1,8 +1,10 @@
 """The settings of a live pipeline, and the serial link that they ask for."""
 
 from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from cellcue.config import PipelineSettings
 from cellcue.errors import CellcueError
@@ -11,10 +13,14 @@ from cellcue_bridge.dialects.line import Template
 from cellcue_bridge.link import Link, Outcome
 
 
+def _path_as_text(value: object) -> object:
+    return str(value) if isinstance(value, Path) else value
+
+
 class LiveSettings(PipelineSettings):
     """What a daemon and a `LocalClient` share. `bundle` is a path or a shipped bundle's name."""
 
-    bundle: str | None = None
+    bundle: Annotated[str, BeforeValidator(_path_as_text)] | None = None
     threads: int | None = Field(default=None, ge=1)
 
     serial: str | None = Field(default=None, min_length=1)

@@ -7,9 +7,12 @@ import sys
 from pathlib import Path
 from unittest.mock import Mock
 
+import numpy as np
 import pytest
+from useq import MDASequence
 
-from cellcue.client.micromanager import take_calibration_frames
+from cellcue.client.local import LocalClient
+from cellcue.client.micromanager import Experiment, take_calibration_frames
 from cellcue.core.frame import Frame
 from cellcue.demo.daemon_process import DaemonProcess
 from cellcue.demo.follow import run_follows
@@ -17,6 +20,8 @@ from cellcue.demo.micromanager import run_closed_loop
 from cellcue.demo.micromanager_devices import ORIENTATIONS, SimulatedMicroscope
 from cellcue.replay.calibrating import fit_recording
 from cellcue.sim import Specimen
+from cellcue_trainer.export import save_bundle
+from tests.flashes import INTERVAL_S, SIDE_PX, flash_bundle, flashes
 from tests.support import run
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
@@ -73,6 +78,24 @@ def test_follows_end_in_one_pulse_at_their_own_cell():
     assert len(pulsed) >= 4 and not result.stray_pulses and not result.meets_targets
     for [pulse] in (each.pulses for each in pulsed):
         assert pulse.off_centre_um < 2 and pulse.off_focus_um < 1 and pulse.after_onset_s < 60
+
+
+def test_each_taught_event_gets_one_follow_up_at_its_place(tmp_path):
+    planes, events = flashes()
+    microscope = SimulatedMicroscope(Specimen(0, planes.shape[1:], nuclei=1))
+    microscope.view = lambda *_: planes[round(microscope.clock.now_s() / INTERVAL_S)]
+    save_bundle(flash_bundle(), bundle := tmp_path / "flash.cue")
+    time_plan = {"interval": INTERVAL_S, "loops": len(planes)}
+    survey = MDASequence(stage_positions=[(0, 0)], channels=["H2B"], time_plan=time_plan)
+    places_um, calibration = [], microscope.calibration
+    with LocalClient(bundle=bundle, calibration=calibration) as client:
+        Experiment(
+            *(microscope.core, client, survey, MDASequence(channels=["H2B"]), None),
+            on_follow_up_image=lambda *_: places_um.append(microscope.core.getXYPosition()),
+            clock=microscope.clock,
+        ).run()
+    true_px = np.array([(event.x_px, event.y_px) for event in events]) - (SIDE_PX - 1) / 2
+    assert np.array(places_um) == pytest.approx(true_px * calibration.pixel_size_um, abs=3)
 
 
 def test_on_windows_the_demo_runs_without_a_daemon(monkeypatch):

@@ -31,7 +31,7 @@ _VOTE_EVERY_FRAMES = 32
 
 
 class Modality:
-    """Takes a vote on each frame until the last few agree, and then only now and then."""
+    """Takes a vote on each frame until the last two agree, and then only now and then."""
 
     def __init__(self) -> None:
         self._votes: deque[bool] = deque(maxlen=_VOTES)
@@ -40,7 +40,7 @@ class Modality:
     def begin_vote(self, plane: np.ndarray, diameter_px: float, begin: Begin) -> Callable[[], bool]:
         """Call what is returned, once, for whether the position is in transmitted light."""
         self._frames += 1
-        is_settled = sum(self._votes) in (0, _VOTES) and len(self._votes) == _VOTES
+        is_settled = len(self._votes) > 1 and self._votes[-1] == self._votes[-2]
         if is_settled and self._frames % _VOTE_EVERY_FRAMES:
             return self._majority
         cast = begin(partial(looks_transmitted, plane, diameter_px))
