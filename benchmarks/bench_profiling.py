@@ -2,6 +2,12 @@
 
 All three get the same frame of `hela/02` and its published masks, on one core, and measure texture
 on 8 grey levels. cellcue's time includes cutting the crops.
+
+cellcue gives 66 values, and leaves out positions and orientation. nyxus 0.12 gives 209: it adds
+positions, higher moments, more percentiles, robust means and a few shape ratios, and has 30 texture
+measures by direction at one distance. cp_measure 0.5 gives 96: it adds positions, orientation,
+compactness and radii, lacks the Feret diameter, and has our 13 texture measures by direction at one
+distance.
 """
 
 import importlib.util

@@ -7,7 +7,9 @@ import pytest
 
 PROJECT = Path(__file__).parents[2]
 PAGES = sorted(
-    page for pattern in ("*.md", "docs/*.md", "models/**/*.md") for page in PROJECT.glob(pattern)
+    page
+    for pattern in ("*.md", "docs/*.md", "benchmarks/*.md", "models/**/*.md")
+    for page in PROJECT.glob(pattern)
 )
 CODE_FOLDERS = ("benchmarks", "deploy", "edge", "examples", "firmware_bridge", "models")
 CODE_SUFFIXES = {".py", ".sh", ".toml", ".ino", ".service", ".rules", ".html", ".js"}

@@ -71,6 +71,14 @@ class Specimen:
     - `brightness` is a typical nucleus's counts above the background, whose noise is 7 counts.
     - With `channels=2`, the second plane shows tubulin.
 
+    Time is continuous, and durations and sizes vary between cells. In a cycle, a nucleus doubles
+    its area and light, and is 14 um or `diameter_px` across in mid-cycle. Prophase takes 12 min,
+    prometaphase 16, metaphase 18, anaphase 8, telophase 22 and apoptosis 5 h. Sisters part at
+    4 um/min and slow towards 19 um apart, and mitosis conserves their light. Brightness differs up
+    to 15-fold between cells, and is inherited. Cells crawl and push each other aside. In a
+    confluent dish, one sister of each division dies, so a run can go on for ever. The camera adds
+    blur, haze, shot noise and read noise.
+
     One thread at a time may use a specimen, and it is fastest when time only goes forward.
     """
 
