@@ -125,7 +125,8 @@ class Client:
             silent = [e for m, e in self._endpoint_by_monitor.items() if m not in self._connected]
             raise NoAnswer(
                 f"No daemon answers at {' or '.join(silent)} after {timeout_s:g} s: start cellcue "
-                "serve, and check the address, the keys and its list of allowed peers."
+                "serve and wait until it is ready, or check the address, the keys and its list of "
+                "allowed peers."
             )
 
     def send(self, frame: Frame, timeout_s: float = 1.0) -> bool:

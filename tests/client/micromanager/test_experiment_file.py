@@ -34,6 +34,8 @@ def test_the_example_is_calibrated_and_run_by_commands_alone(tmp_path):
     ended = [line for line in map(json.loads, notes.read_text().splitlines()) if "event" in line]
     assert ended and all(line["event"]["track"] == line["track"] for line in ended)
     assert list(notes.parent.glob("follow_ups/*_closing_t0001_c0001.tif"))
+    replayed = run("cellcue", "replay", notes.parent, "--out", tmp_path / "out")
+    assert replayed.returncode == 0, replayed.stderr
 
 
 @pytest.mark.parametrize(

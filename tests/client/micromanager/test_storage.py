@@ -7,7 +7,7 @@ import pytest
 import tifffile
 from useq import MDASequence
 
-from cellcue.replay import open_recording
+from cellcue.replay import ReadOptions, open_recording
 from tests.client.micromanager.support import AT_CELL, STACK, SURVEY
 from tests.support import run
 
@@ -53,3 +53,17 @@ def test_a_runs_folder_is_replayed_with_its_true_times(prepare, daemon, tmp_path
     with (tmp_path / "out/frames.csv").open(encoding="utf-8-sig") as frames:
         times_s = [float(r["time_s"]) for r in csv.DictReader(frames) if r["position"] == "ctrl t1"]
     assert times_s == pytest.approx([0, 603, 1206], abs=20)
+
+
+def test_a_runs_folder_is_read_in_the_channels_that_were_streamed(prepare, daemon, tmp_path):
+    daemon.triggers["A1", 0] = [AT_CELL]
+    both = {"channels": ["tubulin", "H2B"]}
+    experiment = prepare(
+        SURVEY.replace(**both), STACK.replace(**both), tmp_path, channels=["H2B", "tubulin"]
+    )
+    experiment.run()
+    with open_recording(experiment.folder) as recording:
+        assert {frame.channels for frame in recording.frames()} == {("H2B", "tubulin")}
+        np.testing.assert_array_equal(recording.frame("A1", 0).planes, daemon.frames[0].planes)
+    with open_recording(experiment.folder, ReadOptions(channels=("tubulin",))) as recording:
+        assert recording.channels == ("tubulin",)

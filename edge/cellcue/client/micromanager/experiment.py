@@ -74,7 +74,7 @@ class Experiment:
             raise CellcueError(f"max_cells must be from 1 to {MAX_FOLLOWED_CELLS}.")
         responses = list(follow_up.values()) if isinstance(follow_up, Mapping) else [follow_up]
         check_plans(core, survey, responses)
-        plan.streamed_channels(survey, channels)
+        self._streamed = plan.streamed_channels(survey, channels)
         if backlash_um is None:
             backlash_um = DEFAULT_BACKLASH_UM * any(isinstance(r, Follow) for r in responses)
         self._core, self._client, self._survey, self._channels = core, client, survey, channels
@@ -94,7 +94,7 @@ class Experiment:
         self._start_s = self._clock.now_s()
         with contextlib.ExitStack() as stack:
             if self._folder is not None:
-                saver = stack.enter_context(Saver(Path(self._folder)))
+                saver = stack.enter_context(Saver(Path(self._folder), self._streamed))
                 self.folder, self._intake.note = saver.folder, saver.note
             stack.callback(self._intake.close)
             streamer = stack.enter_context(Streamer(self._client))

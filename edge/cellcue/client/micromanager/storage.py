@@ -1,11 +1,12 @@
 """Saving what the microscope acquires, off the acquisition thread."""
 
 import itertools
+import json
 import logging
 import queue
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -19,6 +20,7 @@ from useq import MDAEvent
 from cellcue.client.micromanager.stage import DEFAULT_BACKLASH_UM, Stage
 from cellcue.errors import CellcueError
 from cellcue.io.files import atomic_path
+from cellcue.io.readers.experiment import NOTES_FILE
 from cellcue.io.tables import write_table
 
 MAX_UNSAVED_IMAGES = 128
@@ -56,8 +58,10 @@ class Image:
 class Saver:
     """Writes into a new folder under `parent`, so that no earlier run is overwritten."""
 
-    def __init__(self, parent: Path) -> None:
+    def __init__(self, parent: Path, streamed_channels: Sequence[str]) -> None:
         self.folder = _new_folder(parent)
+        notes = {"version": 1, "channels": streamed_channels}
+        (self.folder / NOTES_FILE).write_text(json.dumps(notes), encoding="utf-8")
         self.failures = 0
         self._jobs: queue.Queue[Callable[[], object] | None] = queue.Queue(MAX_UNSAVED_IMAGES)
         self._thread = threading.Thread(target=self._run, name="cellcue-saver", daemon=True)

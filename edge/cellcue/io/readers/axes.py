@@ -62,6 +62,7 @@ def choose_channels(stack: Stack, wanted: Sequence[str]) -> dict[int, str]:
         name if name.isdecimal() else f"{number} ({name})" if name else str(number)
         for number, name in enumerate(names, 1)
     )
+    wanted = wanted or stack.analysed_channels
     if not wanted and count > 1:
         or_axes = "" if "T" in stack.axes else " If they are time points, give --axes."
         raise CellcueError(

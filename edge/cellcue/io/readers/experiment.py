@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -14,6 +15,7 @@ from cellcue.io.readers.names import natural_key
 from cellcue.io.readers.stack import Index, MissingPlaneError, Source, Stack
 from cellcue.io.readers.tiff import open_tiff
 
+NOTES_FILE = "experiment.json"
 _PARTS = ("survey", "follow_ups")
 _NAME = re.compile(
     r"(?P<position>.+?)(?:_cam(?P<cam>\d{4}))?(?:_t(?P<t>\d{4,7}))?"
@@ -44,8 +46,9 @@ def open_experiment(folder: Path) -> Source:
                 cam, t, c, z = (int(match[axis] or 0) for axis in ("cam", "t", "c", "z"))
                 by_position[unquote(match["position"])][t, (cam, c), z] = path
                 count += 1
+        analysed = _analysed_channels(part.resolve().parent)
         for name in sorted(by_position, key=natural_key):
-            if stack := _position_stack(name, by_position[name]):
+            if stack := _position_stack(name, by_position[name], analysed):
                 stacks.append(stack)
             else:
                 warnings.append(f"Left out, as none of its files can be read: {name}.")
@@ -58,6 +61,13 @@ def _parts(folder: Path) -> list[Path]:
     return [folder / name for name in _PARTS if (folder / name).is_dir()]
 
 
+def _analysed_channels(folder: Path) -> list[str]:
+    """The channels that the run streamed, nuclear first, if it has left word of them."""
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        return list(json.loads((folder / NOTES_FILE).read_bytes())["channels"])
+    return []
+
+
 def _stamps(path: Path) -> Stack | None:
     """The file's metadata, unless it is damaged."""
     with contextlib.suppress(Exception), contextlib.ExitStack() as resources:
@@ -65,7 +75,7 @@ def _stamps(path: Path) -> Stack | None:
     return None
 
 
-def _position_stack(name: str, paths: dict[_Key, Path]) -> Stack | None:
+def _position_stack(name: str, paths: dict[_Key, Path], analysed: list[str]) -> Stack | None:
     layouts: dict[tuple[int, int], Stack] = {}
     for (_, channel, _), path in paths.items():
         if channel not in layouts and (layout := _stamps(path)):
@@ -74,6 +84,10 @@ def _position_stack(name: str, paths: dict[_Key, Path]) -> Stack | None:
         return None
     channels, slices = sorted(layouts), sorted({z for _, _, z in paths})
     first = layouts[channels[0]]
+    names = [next(iter(layouts[channel].channels), "") for channel in channels]
+    # A follow-up need not have taken the survey's channels; it is then read by its first.
+    shared = [str(names.index(each) + 1) for each in analysed if each in names]
+    own = shared if analysed and analysed[0] in names else ["1"]
 
     def path_at(index: Index) -> Path | None:
         return paths.get((index[0], channels[index[1]], slices[index[2]]))
@@ -94,7 +108,8 @@ def _position_stack(name: str, paths: dict[_Key, Path]) -> Stack | None:
         plane_shape=first.plane_shape,
         read=read,
         positions=[name],
-        channels=[next(iter(layouts[channel].channels), "") for channel in channels],
+        channels=names,
+        analysed_channels=own if analysed else (),
         pixel_size_um=first.pixel_size_um,
         time_s_at=lambda index: s.time_s_at(index[3:]) if (s := stamps_at(index)) else None,
         stage_um_at=lambda index: s.stage_um_at(index[3:]) if (s := stamps_at(index)) else None,

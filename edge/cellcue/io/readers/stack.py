@@ -44,7 +44,8 @@ class Stack:
     The letters are T (time), Z, C (channel), P (position) and S (red, green, blue). Any other
     marks an axis that the file does not explain. `positions` names the steps of P, or without
     P the stack itself. `channel_numbers` are those in the names of a folder's files.
-    `read` may raise anything for a damaged plane.
+    `analysed_channels` are read unless others are asked for. `read` may raise anything for a
+    damaged plane.
     """
 
     axes: str
@@ -54,6 +55,7 @@ class Stack:
     positions: Sequence[str] = ()
     channels: Sequence[str] = ()
     channel_numbers: Sequence[str] = ()
+    analysed_channels: Sequence[str] = ()
     interval_s: float | None = None
     pixel_size_um: float | None = None
     time_s_at: Callable[[Index], float | None] = _unknown
