@@ -16,19 +16,24 @@ from cellcue.bundle.classifier import Classifier
 from cellcue.compute.graph import Graph
 from cellcue.events.anaphase import AnaphaseDetector
 from cellcue.pipeline import Pipeline
-from cellcue.pipeline.channels import Channels
 from cellcue.tracking.tracker import Tracker
+from cellcue.vision import reporters, segment
 from cellcue.vision.quality.judge import Judge
 from cellcue.vision.scale import AutoDiameter
+from cellcue.vision.segment import Scored, Segmenter
 
+# The functions whose times add up to each stage's.
 STAGES = {
-    "judging the frame": (Judge, "judge"),
-    "segmenting": (AutoDiameter, "find_nuclei"),
-    "classifying": (Classifier, "classify_nuclei"),
-    "measuring the channel": (Channels, "measure"),
-    "tracking": (Tracker, "advance"),
-    "anaphase onset": (AnaphaseDetector, "detect"),
-    "whole pipeline": (Pipeline, "process"),
+    "judging the frame": [(Judge, "judge")],
+    "segmenting": [(Segmenter, "score"), (Scored, "nuclei"), (AutoDiameter, "find_nuclei")],
+    "classifying": [(Classifier, "classify_nuclei")],
+    "measuring the channel": [
+        (segment, "trace_runs"),
+        *((reporters, name) for name in ("find_rings", "_backgrounds", "_measure")),
+    ],
+    "tracking": [(Tracker, name) for name in ("advance", "divide", "conclude")],
+    "anaphase onset": [(AnaphaseDetector, "detect")],
+    "whole pipeline": [(Pipeline, "process")],
 }
 
 
@@ -63,9 +68,10 @@ def _stages() -> Iterator[Figure]:
     pipeline, frames = Pipeline(load_bundle(None), threads=1), []
     pipeline.warm_up()
     with contextlib.ExitStack() as patches:
-        for name, (owner, member) in STAGES.items():
-            stand_in = timed(name, getattr(owner, member))
-            patches.enter_context(mock.patch.object(owner, member, stand_in))
+        for name, members in STAGES.items():
+            for owner, member in members:
+                stand_in = timed(name, getattr(owner, member))
+                patches.enter_context(mock.patch.object(owner, member, stand_in))
         for frame, is_dense in dense_frames(10):
             spent_ms.clear()
             pipeline.process(frame)
