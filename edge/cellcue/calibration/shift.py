@@ -28,8 +28,8 @@ def measure_shift(first: np.ndarray, second: np.ndarray) -> np.ndarray | None:
     row, column = np.unravel_index(merit.argmax(), merit.shape)
     if correlation[row, column] < LEAST_CORRELATION:
         return None
-    x = column + _vertex(correlation[row, column - 1 : column + 2]) - (before.shape[1] - 1)
-    y = row + _vertex(correlation[row - 1 : row + 2, column]) - (before.shape[0] - 1)
+    x = column + vertex(correlation[row, column - 1 : column + 2]) - (before.shape[1] - 1)
+    y = row + vertex(correlation[row - 1 : row + 2, column]) - (before.shape[0] - 1)
     return step * np.array([x, y])
 
 
@@ -53,7 +53,8 @@ def _correlate(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return np.fft.irfftn(spectrum, padded, axes)[:height, :width]
 
 
-def _vertex(three: np.ndarray) -> float:
+def vertex(three: np.ndarray) -> float:
     """Where the parabola through three values peaks, counted from the middle one."""
-    curvature = three[0] - 2 * three[1] + three[2]
-    return float(np.clip((three[0] - three[2]) / (2 * curvature), -1, 1)) if curvature < 0 else 0.0
+    if len(three) < 3 or (curvature := three[0] - 2 * three[1] + three[2]) >= 0:
+        return 0.0
+    return float(np.clip((three[0] - three[2]) / (2 * curvature), -1, 1))

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from cellcue.core.wording import some
 from cellcue.errors import CellcueError
 from cellcue.io.files import SET_ASIDE_FOLDER, atomic_path
 
@@ -111,7 +112,9 @@ class ResultsFolder:
         for name in sha256:
             _move(scratch / name, self.path / name)
         if changed:
-            print(f"Kept what was changed since it was written: {_some(changed)}.", file=sys.stderr)
+            print(
+                f"Kept what was changed since it was written: {some(changed, 1)}.", file=sys.stderr
+            )
 
     def _survey(self, names: Iterable[str]) -> tuple[list[Path], list[Path], list[Path]]:
         """The files to remove, the recorded ones that stay, and those to set aside."""
@@ -128,7 +131,7 @@ class ResultsFolder:
         if in_the_way and (record or not self._holds_results()):
             why = "changed since it was written" if in_the_way[0] in changed else "not its own"
             raise CellcueError(
-                f"{self._command} would replace what is {why}: {_some(in_the_way)}. "
+                f"{self._command} would replace what is {why}: {some(in_the_way, 1)}. "
                 "Move that away, or give another --out."
             )
         earlier = [*own, *in_the_way]
@@ -215,7 +218,3 @@ def _move(source: Path, target: Path) -> None:
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _some(files: Sequence[Path]) -> str:
-    return f"{files[0]} and {len(files) - 1} more" if files[1:] else str(files[0])

@@ -17,6 +17,7 @@ import numpy as np
 
 from cellcue.core import limits
 from cellcue.core.frame import Frame
+from cellcue.core.wording import some
 from cellcue.errors import CellcueError, suggest
 from cellcue.io.readers.arrays import array_stack
 from cellcue.io.readers.axes import describe_axes, find_channel, settle_axes, size_along
@@ -25,8 +26,6 @@ from cellcue.io.readers.options import ReadOptions
 from cellcue.io.readers.position import Position
 from cellcue.io.readers.stack import MissingPlaneError, Source, Stack
 from cellcue.pages.environment import duration
-
-_MAX_LISTED = 6
 
 
 class Recording:
@@ -114,7 +113,7 @@ class Recording:
         first = next(iter(self._positions.values()))
         parts = [self._source.kind, f"axes {describe_axes(first.stack)}"]
         if len(self._positions) > 1:
-            parts.append(f"{len(self._positions)} positions ({_some(self.positions)})")
+            parts.append(f"{len(self._positions)} positions ({some(self.positions)})")
         if "C" in first.stack.axes:
             shown = (f"channel {n}" if n.isdecimal() else n for n in first.channels.values())
             parts.append(f"using {' + '.join(shown)}")
@@ -239,7 +238,7 @@ def _positions(
     chosen = {n: field for n, field in zip(names, fields, strict=True) if n.casefold() in kept}
     lacking = _lacking_channels({name: stack for name, (stack, _) in chosen.items()}, options)
     source.warnings.extend(
-        f"Channel {text} is not in {_some(where)}, and is not measured there."
+        f"Channel {text} is not in {some(where)}, and is not measured there."
         for text, where in lacking.items()
     )
 
@@ -276,11 +275,7 @@ def frame_list(seqs: Sequence[int]) -> str:
     """Such as `3-7, 12`."""
     runs = itertools.groupby(enumerate(seqs), key=lambda pair: pair[1] - pair[0])
     spans = [[seq for _, seq in run] for _, run in runs]
-    return _some([f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans])
-
-
-def _some(items: Sequence[str]) -> str:
-    return ", ".join([*items[:_MAX_LISTED], "..."] if items[_MAX_LISTED:] else items)
+    return some([f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans])
 
 
 def _first_line(error: Exception) -> str:

@@ -12,7 +12,6 @@ from cellcue.rules.crossings import Crossings
 from cellcue.rules.schema import PLAIN_MEASUREMENTS, Count, Enters, Measure, OnEvent, Rule, Stays
 from cellcue.rules.watching import (
     MAJORITY,
-    Candidate,
     TrackMemory,
     Watcher,
     cell_candidates,
@@ -68,15 +67,9 @@ def missing_measurement(rule: Rule, names: tuple[str, ...]) -> str | None:
 class _Sightings:
     """Every sighting of the event. The position's history knows which are repeats."""
 
-    def candidates(
-        self, rule: Rule, step: Step, events: list[Event], time_s: float
-    ) -> list[Candidate]:
+    def candidates(self, rule: Rule, step: Step, events: list[Event], time_s: float) -> list[Event]:
         assert isinstance(rule.condition, OnEvent)
-        return [
-            Candidate(e.track, e.x_px, e.y_px, e.confidence, e.evidence, e.held_back)
-            for e in events
-            if e.name.lower() == rule.condition.event
-        ]
+        return [event for event in events if event.name.lower() == rule.condition.event]
 
 
 class _Once:
@@ -85,7 +78,7 @@ class _Once:
     def __init__(self) -> None:
         self._tracks: OrderedDict[int, None] = OrderedDict()
 
-    def __call__(self, candidates: list[Candidate]) -> list[Candidate]:
+    def __call__(self, candidates: list[Event]) -> list[Event]:
         new = [candidate for candidate in candidates if candidate.track not in self._tracks]
         self._tracks.update((candidate.track, None) for candidate in new)
         while len(self._tracks) > _REMEMBERED_TRACKS:
@@ -100,9 +93,7 @@ class _Entries:
         self._memory = TrackMemory(False, False, np.nan)
         self._once = _Once()
 
-    def candidates(
-        self, rule: Rule, step: Step, events: list[Event], time_s: float
-    ) -> list[Candidate]:
+    def candidates(self, rule: Rule, step: Step, events: list[Event], time_s: float) -> list[Event]:
         condition, cells = rule.condition, step.cells
         assert isinstance(condition, Enters)
         offered, ready, cut_s = self._memory.advance(step).T
@@ -135,9 +126,7 @@ class _Stays:
         self._memory = TrackMemory(False, np.nan)
         self._once = _Once()
 
-    def candidates(
-        self, rule: Rule, step: Step, events: list[Event], time_s: float
-    ) -> list[Candidate]:
+    def candidates(self, rule: Rule, step: Step, events: list[Event], time_s: float) -> list[Event]:
         condition, cells = rule.condition, step.cells
         assert isinstance(condition, Stays)
         offered, since_s = self._memory.advance(step).T
@@ -159,9 +148,7 @@ class _Counts:
     def __init__(self) -> None:
         self._reached = False
 
-    def candidates(
-        self, rule: Rule, step: Step, events: list[Event], time_s: float
-    ) -> list[Candidate]:
+    def candidates(self, rule: Rule, step: Step, events: list[Event], time_s: float) -> list[Event]:
         condition, cells = rule.condition, step.cells
         assert isinstance(condition, Count)
         inside = class_probability(rule, condition.count, cells)

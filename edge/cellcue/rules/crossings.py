@@ -10,7 +10,7 @@ from cellcue.compute.jit import kernel
 from cellcue.core.measurement_names import find_measurement
 from cellcue.core.results import Cells, Event
 from cellcue.rules.schema import PLAIN_MEASUREMENTS, Measure, Rule
-from cellcue.rules.watching import Candidate, TrackMemory, cell_candidates, class_probability
+from cellcue.rules.watching import TrackMemory, cell_candidates, class_probability
 from cellcue.tracking.tracker import Step
 
 # The past is kept as the means of a few spans of time, so that its size is the same at any frame
@@ -50,9 +50,7 @@ class Crossings:
         self._span = 0
         self._field_jitter = math.nan
 
-    def candidates(
-        self, rule: Rule, step: Step, events: list[Event], time_s: float
-    ) -> list[Candidate]:
+    def candidates(self, rule: Rule, step: Step, events: list[Event], time_s: float) -> list[Event]:
         condition, cells = rule.condition, step.cells
         assert isinstance(condition, Measure)
         bounds, before = _bounds(condition), self._memory.rows

@@ -11,7 +11,7 @@ from cellcue.rules.conditions import new_watcher, subject
 from cellcue.rules.history import PositionHistory
 from cellcue.rules.repeats import FrameTimes, Repeats
 from cellcue.rules.schema import OnEvent, Rule
-from cellcue.rules.watching import Candidate, Watcher
+from cellcue.rules.watching import Watcher
 from cellcue.tracking.tracker import Step
 from cellcue.vision.focus import sharpest_z_um
 
@@ -109,7 +109,7 @@ class PositionRules:
         here.count, here.last_s = here.count + 1, trigger.time_s
 
 
-def _applies(rule: Rule, candidate: Candidate, frame: Frame) -> bool:
+def _applies(rule: Rule, candidate: Event, frame: Frame) -> bool:
     """A bystander is passed over without a trace, as it may be followed itself."""
     is_bystander = frame.follow is not None and candidate.track != frame.follow.track
     return not is_bystander and (frame.rules is None or rule.name in frame.rules)
@@ -117,12 +117,12 @@ def _applies(rule: Rule, candidate: Candidate, frame: Frame) -> bool:
 
 def _trigger(
     rule: Rule,
-    candidate: Candidate,
+    candidate: Event,
     frame: Frame,
     calibration: StageCalibration | None,
     diameter_px: float,
 ) -> Trigger:
-    track, x_px, y_px, confidence, evidence, _ = candidate
+    _, track, x_px, y_px, confidence, evidence, *_ = candidate
     stage_um = calibration and calibration.to_stage_um(x_px, y_px, frame)
     z_um = (
         sharpest_z_um(frame.stack[0], frame.z_um, x_px, y_px, diameter_px) if frame.z_um else None
@@ -138,7 +138,7 @@ def _trigger(
 
 def _unfit(
     rule: Rule,
-    candidate: Candidate,
+    candidate: Event,
     trigger: Trigger,
     frame: Frame,
     calibration: StageCalibration | None,

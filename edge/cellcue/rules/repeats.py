@@ -7,13 +7,12 @@ import numpy as np
 
 from cellcue.calibration.stage import StageCalibration
 from cellcue.core.frame import Frame
-from cellcue.core.results import Trigger
+from cellcue.core.results import Event, Trigger
 from cellcue.events.detector import ANAPHASE_ONSET
 from cellcue.rules import places
 from cellcue.rules.history import REMEMBERED_PLACES, PositionHistory
 from cellcue.rules.places import NOT_FOUND, SAME_PLACE_DIAMETERS, Places, Window
 from cellcue.rules.schema import Count, OnEvent, Rule
-from cellcue.rules.watching import Candidate
 from cellcue.tracking.tracker import Step
 
 FIRED_BEFORE_RESTART = "fired_before_restart"
@@ -80,7 +79,7 @@ class Repeats:
             if self._serial_by_track:
                 self._follow_cells(step, axes_um, frame.time_s)
 
-    def is_news(self, candidate: Candidate, min_confidence: float) -> bool:
+    def is_news(self, candidate: Event, min_confidence: float) -> bool:
         """An event is news when it is first sighted, and again if it was faint and is now clear."""
         if not self._is_event:
             return True

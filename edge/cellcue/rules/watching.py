@@ -1,7 +1,7 @@
 """What the decision asks of a condition: the candidates that each frame offers."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -13,23 +13,12 @@ from cellcue.tracking.tracker import Step
 MAJORITY = 0.5
 
 
-class Candidate(NamedTuple):
-    """`held_back` is the detector's own reason why it must not fire, if it has one."""
-
-    track: int
-    x_px: float
-    y_px: float
-    confidence: float
-    evidence: str
-    held_back: str | None = None
-
-
 class Watcher(Protocol):
     """Watches one position for one rule. It is shown each of the tracker's steps."""
 
     def candidates(
         self, rule: Rule, step: Step, events: list[Event], time_s: float
-    ) -> Iterable[Candidate]: ...
+    ) -> Iterable[Event]: ...
 
 
 class TrackMemory:
@@ -65,9 +54,10 @@ def class_probability(rule: Rule, names: tuple[str, ...], cells: Cells) -> np.nd
 
 def cell_candidates(
     cells: Cells, rows: np.ndarray, confidence: np.ndarray, evidence: str
-) -> list[Candidate]:
+) -> list[Event]:
+    """What a rule on cells offers: sightings of no named event."""
     columns = (cells.track, cells.x_px, cells.y_px, confidence)
     return [
-        Candidate(track, x_px, y_px, probability, evidence)
+        Event("", track, x_px, y_px, probability, evidence)
         for track, x_px, y_px, probability in zip(*(c[rows].tolist() for c in columns), strict=True)
     ]

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from cellcue.core.wording import printable
+
 app = typer.Typer()
 
 
@@ -34,7 +36,7 @@ def segmenter(
     from cellcue_trainer.segmenting.report import write_report
     from cellcue_trainer.segmenting.tuning import fine_tune, total
 
-    name, source = (_printable(text) for text in (out.stem, folder.resolve().name))
+    name, source = (printable(text) for text in (out.stem, folder.resolve().name))
     with stage_progress() as progress:
         tuning = fine_tune(pairs, source, steps, seed, progress)
     save_bundle(build_bundle(name, segmenter=tuning.segmenter), out)
@@ -46,7 +48,3 @@ def segmenter(
             "Warning: tuning did not help. Keep the shipped one, or mark more images.", err=True
         )
     typer.echo(f"Wrote {out} and {report_file}.")
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else "?" for letter in text)

@@ -13,10 +13,10 @@ from cellcue.bundle import Bundle, Part, build_bundle
 from cellcue.bundle.detector_entry import DetectorEntry
 from cellcue.bundle.part import Card
 from cellcue.core import limits
+from cellcue.core.wording import printable
 from cellcue.errors import CellcueError
 from cellcue.pages.environment import duration
 from cellcue.pipeline import Pipeline
-from cellcue.replay.recording import readable
 from cellcue_trainer.fitting.learned.graphs import dense_graph
 from cellcue_trainer.progress import Progress
 from cellcue_trainer.teaching.filming import film, place_marks
@@ -34,14 +34,15 @@ _LEAST_RECALL, _POOR_SHARE = 0.3, 0.6
 _LEAST_OVER_CHANCE = 4
 _NARROW_SHARE = 0.2
 _TIMED_FRAMES = 12
+_LONGEST_NOTE = 1000
 
 
 @dataclass(frozen=True)
 class Schedule:
     """The training steps of each round."""
 
-    trial: tuple[int, ...] = (200, 250, 300)
-    final: tuple[int, ...] = (600, 1400)
+    trial: tuple[int, ...] = (300, 400, 600)
+    final: tuple[int, ...] = (1000, 1500, 3500)
 
 
 @dataclass(frozen=True)
@@ -143,16 +144,12 @@ def _card(
     )
     return Card(
         model="convolutional network on the last six frames",
-        trained_on=tuple(map(_printable, names)),
+        trained_on=tuple(map(printable, names)),
         figures={"recall": held_out.recall, "estimated precision": held_out.precision},
         validation="marks held out of two trial networks",
         seed=seed,
-        notes=(_printable(note),),
+        notes=(printable(note)[:_LONGEST_NOTE],),
     )
-
-
-def _printable(text: str) -> str:
-    return "".join(filter(str.isprintable, readable(text)))[:1000]
 
 
 def _frame_ms(bundle: Bundle, movie: Movie) -> float:

@@ -16,7 +16,7 @@ _CELLS = (_PATCH_PX - SIGHT_PX) // STRIDE_PX + 1
 _CELL_PLACES = STRIDE_PX * (np.moveaxis(np.indices((_CELLS, _CELLS))[::-1], 0, -1) - _CELLS // 2)
 # Of each batch: events, their places at other times, what resembles them, and anything else.
 _EVENTS, _OTHER_TIMES, _LOOKALIKES, _ANYWHERE = 12, 5, 11, 4
-_OTHER_TICKS = np.array([-7, -6, -5, -4, -4, -3, -3, 4, 4, 5, 5, 6, 7, 8, 10])
+_OTHER_TICKS = np.array([-7, -6, -5, -4, -3, -3, -2, -2, 4, 4, 5, 5, 6, 7, 8, 10])
 _ANYWHERE_POOL = 4000
 _JITTER_PX, _ON_EVENT_PX, _OFF_EVENT_PX = 3.0, 2.9, 6.5
 _ZOOM, _STRETCH, _GAIN, _FLICKER, _OFFSET, _WOBBLE_PX = 0.1, 0.06, 0.2, 0.03, 0.15, 0.3

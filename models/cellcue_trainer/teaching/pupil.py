@@ -90,6 +90,9 @@ class Pupil:
         """Each event at the tick, near its mark, at which it showed best."""
         own = events.copy()
         rows, columns = near_pairs(events, self.peaks, reach_ticks, _OWN_TICK_DIAMETERS)
+        # What leads up to an event is easy to learn, but often leads to nothing.
+        is_timely = self.peaks[columns, 0] >= events[rows, 0] - _OWN_TICKS
+        rows, columns = rows[is_timely], columns[is_timely]
         rows, firsts = np.unique(rows, return_index=True)
         own[rows, 0] = self.peaks[columns[firsts], 0]
         return own

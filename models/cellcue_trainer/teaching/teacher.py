@@ -22,7 +22,7 @@ _RATE = 0.2
 _ROUNDS_ON_TRUST = 2
 # The threshold follows the score of the last likely event, but only in part, as a network is
 # surer of the events that it has learnt from. Both were chosen on the movies `phase` and `psc`.
-_BASE_THRESHOLD, _OWN_THRESHOLD_SHARE = 1.1, 0.4
+_BASE_THRESHOLD, _OWN_THRESHOLD_SHARE = 0.9, 0.25
 _LEAST_THRESHOLD = 0.0
 
 

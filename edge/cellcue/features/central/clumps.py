@@ -4,6 +4,7 @@ import numpy as np
 
 from cellcue.compute.jit import kernel
 from cellcue.features.central.splitting import split_clump
+from cellcue.vision.sizes import principal_variances
 
 _LARGEST_HOLE_SHARE = 0.15
 # Standard deviations in diameters. A plate is thinner than any two touching nuclei.
@@ -91,15 +92,8 @@ def _is_plainly_one(box: np.ndarray, diameter_px: float) -> bool:
         area, sum_x, sum_y = area + count, sum_x + moment, sum_y + count * y
         sum_xx, sum_xy, sum_yy = sum_xx + second_moment, sum_xy + moment * y, sum_yy + count * y * y
     var_x, var_y = sum_xx / area - (sum_x / area) ** 2, sum_yy / area - (sum_y / area) ** 2
-    least, greatest = _principal_variances(var_x, sum_xy / area - sum_x * sum_y / area**2, var_y)
+    least, greatest = principal_variances(var_x, sum_xy / area - sum_x * sum_y / area**2, var_y)
     is_thin = least < (_PLATE_THICKNESS * diameter_px) ** 2
     is_short = greatest < (_PLATE_LENGTH * diameter_px) ** 2
-    fill = area / (4 * np.pi * np.sqrt(least * greatest))
+    fill = area / (4 * np.pi * np.sqrt(max(least, 1e-9) * greatest))
     return fill > _OVAL_FILL or (is_thin and (is_short or fill > _PLATE_FILL))
-
-
-@kernel
-def _principal_variances(var_x: float, cov_xy: float, var_y: float) -> tuple[float, float]:
-    """The least and the greatest variance in any direction."""
-    mean, half_range = (var_x + var_y) / 2, np.sqrt(((var_x - var_y) / 2) ** 2 + cov_xy**2)
-    return max(mean - half_range, 1e-9), mean + half_range

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cellcue.calibration.shift import vertex
 from cellcue.calibration.stage import StageCalibration
 from cellcue.core.frame import Frame
 from cellcue.vision.quality.look import Look
@@ -75,8 +76,8 @@ def register(past: Look, now: Look, correlations: Correlations, move: StageMove 
     scores -= np.where(expected, 0, np.float32(_LENGTH_PENALTY) * np.add.outer(down, along))
     scores = np.where(overlap < _LEAST_OVERLAP, -1, scores + np.float32(_STAGE_BONUS) * expected)
     at = row, column = np.unravel_index(scores.argmax(), scores.shape)
-    x = column - middle[1] + _vertex(correlation[row, max(column - 1, 0) : column + 2])
-    y = row - middle[0] + _vertex(correlation[max(row - 1, 0) : row + 2, column])
+    x = column - middle[1] + vertex(correlation[row, max(column - 1, 0) : column + 2])
+    y = row - middle[0] + vertex(correlation[max(row - 1, 0) : row + 2, column])
 
     best, things = float(correlation[at]), min(past.things, now.things)
     is_clear = (
@@ -106,10 +107,3 @@ def _expected(move: StageMove | None, middle: tuple[int, int], binning: int) -> 
     else:
         miss_px = np.hypot(x_px - move.shift_px[0], y_px - move.shift_px[1])
     return miss_px <= move.error_px + binning
-
-
-def _vertex(values: np.ndarray) -> float:
-    """Where the parabola through three values peaks, counted from the middle one."""
-    if len(values) < 3 or (curvature := values[0] - 2 * values[1] + values[2]) >= 0:
-        return 0.0
-    return float(np.clip((values[0] - values[2]) / (2 * curvature), -1, 1))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cellcue.core.wording import some
 from cellcue.errors import CellcueError
 from cellcue.io.own_tables import optional_float, read_own_table
 from cellcue.replay.output.part import DIVISIONS_FILE, MEASURES_FILE
@@ -14,8 +15,6 @@ from cellcue.replay.output.publish import CLASSES_FILE
 from cellcue_trainer.assess.hits.plate_map import Well, locate
 
 DURATIONS = ("duration_s", "cycle_s")
-
-_MAX_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -96,8 +95,3 @@ def count_wells(replay_folder: Path, wells: Sequence[Well]) -> WellCounts:
     return WellCounts(
         replay_folder, imaged, well_of, positions, classes, fractions, sizes, warnings
     )
-
-
-def some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MAX_NAMED} more" if names[_MAX_NAMED:] else ""
-    return ", ".join(names[:_MAX_NAMED]) + more

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from cellcue.core.wording import some
 from cellcue.errors import CellcueError, suggest
 from cellcue_trainer.assess.hits import readouts
-from cellcue_trainer.assess.hits.counts import DURATIONS, WellCounts, count_wells, some
+from cellcue_trainer.assess.hits.counts import DURATIONS, WellCounts, count_wells
 from cellcue_trainer.assess.hits.plate_map import NEGATIVE, SAMPLE, read_plate_map
 from cellcue_trainer.assess.hits.scores import (
     MIN_CONTROLS,

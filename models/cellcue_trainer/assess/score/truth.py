@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from cellcue.core.wording import some
 from cellcue.errors import CellcueError
 from cellcue.io.tables import Row
 from cellcue.scoring.ctc import LINEAGE_FILE, ChallengeTruth
 from cellcue.scoring.events import Event
 from cellcue_trainer.assess.score.replayed import Replayed, spelt_as_in
 from cellcue_trainer.data.points.event_table import Timeline, read_event_table
-
-_MAX_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def _note_unmarked(events: list[Event], replayed: Replayed) -> list[str]:
     unmarked = [name for name in replayed.positions if name not in marked]
     if not unmarked:
         return []
-    names = ", ".join(unmarked[:_MAX_NAMED]) + (" and others" if unmarked[_MAX_NAMED:] else "")
+    names = some(unmarked)
     return [
         f"The truth has no event in {names}, so every trigger there counts as false. "
         "If you did not look there, choose positions with --position."
