@@ -12,6 +12,7 @@ from cellcue.compute.jit import kernel
 from cellcue.compute.ordering import larger, ranked, smaller
 from cellcue.compute.pool import even_chunk, run_in_chunks
 from cellcue.vision.padding import without_padding
+from cellcue.vision.shading import fit_shading, remove_shading
 from cellcue.vision.vignettes import cuttable
 
 WORKING_DIAMETER_PX = 12.0
@@ -83,7 +84,19 @@ def working_step_px(diameter_px: float) -> float:
 
 def working_image(plane: np.ndarray, diameter_px: float) -> WorkingImage:
     """Resample `(H, W)` finite pixels, whose typical nucleus is `diameter_px` wide."""
-    return resample(plane, working_step_px(diameter_px))
+    return flattened(resample(plane, working_step_px(diameter_px)))
+
+
+def flattened(image: WorkingImage) -> WorkingImage:
+    """`image`, which is changed in place, without a strong and smooth unevenness of its light."""
+    pixels, blocks, box = image.pixels, image.block_means, image.box
+    top, left, bottom, right = _whole_blocks(*box)
+    inside = blocks[top:bottom, left:right]
+    if (shading := fit_shading(inside, image.contrast)) is None:
+        return image
+    remove_shading(blocks[top:, left:], shading, 1)
+    remove_shading(pixels[BLOCK_PX * top :, BLOCK_PX * left :], shading, BLOCK_PX)
+    return _levelled(pixels, blocks, image.step_px, box)
 
 
 def resample(plane: np.ndarray, step_px: float) -> WorkingImage:
@@ -101,9 +114,14 @@ def resample(plane: np.ndarray, step_px: float) -> WorkingImage:
     is_small = max(plane.size, pixels.size) < 2 * _LEAST_PIXELS_A_THREAD
     chunk = len(blocks) if is_small else even_chunk(len(blocks), len(blocks))
     run_in_chunks(resample_strip, len(blocks), chunk)
-    box = _image_box(plane, step_px, height, width)
+    return _levelled(pixels, blocks, step_px, _image_box(plane, step_px, height, width))
+
+
+def _levelled(
+    pixels: np.ndarray, blocks: np.ndarray, step_px: float, box: tuple[int, int, int, int]
+) -> WorkingImage:
     levels = _levels(pixels, blocks, *box)
-    if box != (0, 0, height, width):
+    if box != (0, 0, *pixels.shape):
         _fill_around(pixels, box, levels[0])
         _fill_around(blocks, _whole_blocks(*box), levels[0])
     return WorkingImage(pixels, blocks, step_px, *levels, box)  # type: ignore[call-arg]

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from cellcue.compute.pool import Begin
-from cellcue.vision.working import WorkingImage, resample
+from cellcue.vision.working import WorkingImage, flattened, resample
 
 _TILE_PX = 48
 _RIM_PX = 3
@@ -60,7 +60,7 @@ def looks_transmitted(plane: np.ndarray, diameter_px: float) -> bool | None:
     """Whether `plane` plainly shows things darker than their background; None if it is unclear."""
     least_binning = max(1, round(diameter_px / _MOST_DIAMETER_PX))
     for binning in (least_binning, 2 * least_binning):  # Wide halos show only when binned.
-        tiles = _busy_tiles(resample(plane, float(binning)))
+        tiles = _busy_tiles(flattened(resample(plane, float(binning))))
         if not len(tiles):
             break
         dark_ratio, depth = _measure(tiles)
