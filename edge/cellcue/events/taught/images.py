@@ -59,13 +59,16 @@ def stacked_window(
 ) -> np.ndarray:
     """`(frames * C, height, width)` float32, oldest first, with 0 beyond a frame."""
     channel_count = len(frames[0].codes)
-    window = np.zeros((len(frames), channel_count, height, width), np.float32)
+    window = np.empty((len(frames), channel_count, height, width), np.float32)
     for snapshot, planes in zip(frames, window, strict=True):
         corner_x, corner_y = corner_of(snapshot)
         x, y = left - corner_x, top - corner_y
         codes = snapshot.codes[:, max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]
+        (rows, columns), above, before = codes.shape[1:], max(-y, 0), max(-x, 0)
+        planes[:, :above] = planes[:, above + rows :] = 0
+        planes[:, :, :before] = planes[:, :, before + columns :] = 0
         if codes.size:
-            covered = planes[:, max(-y, 0) :, max(-x, 0) :][:, : codes.shape[1], : codes.shape[2]]
+            covered = planes[:, above : above + rows, before : before + columns]
             for channel in range(channel_count):
                 cv2.LUT(codes[channel], snapshot.levels[channel], covered[channel])
     return window.reshape(-1, height, width)

@@ -14,7 +14,7 @@ from cellcue.events.taught.images import corner_of, stacked_window
 STRIDE_PX, SIGHT_PX = 4, 24
 MOST_PEAKS = 256
 _MARGIN_PX = (SIGHT_PX - STRIDE_PX) // 2
-_STRIP_ROWS = 20
+_STRIP_ROWS = 60  # Each strip is scored with a margin of five rows, so thin ones waste work.
 _EDGE_SLACK_PX = 2
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
