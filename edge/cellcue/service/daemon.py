@@ -17,6 +17,7 @@ from cellcue.service.commands import Commands
 from cellcue.service.config import ServeConfig, load_config
 from cellcue.service.dispatcher import Dispatcher
 from cellcue.service.frame_loop import FrameLoop, Setup, prepare
+from cellcue.service.heap import reuse_large_blocks
 from cellcue.service.journalling import Journalling
 from cellcue.service.ledger import Ledger
 from cellcue.service.logs import daemon_log, log
@@ -40,6 +41,7 @@ class _Compiled(Exception):
 
 def serve(config_path: Path | None, options: Mapping[str, Any]) -> None:
     """Make this process the daemon, until SIGTERM or Ctrl-C. `options` override the file's keys."""
+    reuse_large_blocks()
     try:
         _serve(config_path, options)
     except _Compiled:
