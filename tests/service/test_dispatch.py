@@ -72,6 +72,24 @@ def test_a_trigger_that_missed_the_journal_is_recovered_once(tmp_path):
     assert len(list(tmp_path.glob("journal/*"))) == 1
 
 
+def test_held_back_triggers_are_recovered_too_and_crowd_out_none_that_fired(tmp_path):
+    held = (replace(TRIGGER, held_back="fired_before_restart"),) * 10_000
+    with Ledger(tmp_path, dry_run=False) as ledger:
+        dispatcher = Dispatcher(ledger, None, armed=True)
+        fired_ids = offer(dispatcher).fired_ids
+        result = FrameResult("A1", 4, 120.0, held_back=held)
+        held_ids = dispatcher.dispatch(arrival(), RULES, lambda _: result).held_ids
+    with (
+        Ledger(tmp_path, dry_run=False) as ledger,
+        Journalling(ServeConfig(state_dir=tmp_path), ledger),
+    ):
+        assert len(ledger.hand_over(arrival().frame, [TRIGGER.rule])[0]) == 1
+    entries = read_journal(tmp_path)
+    assert [entry.id for entry in entries] == fired_ids + held_ids[-1024:]
+    assert (entries[-1].outcome, entries[-1].detail) == ("held_back", "fired_before_restart")
+    assert entries[-1].fields == TRIGGER.fields(held_ids[-1]) | {"recovered": True}
+
+
 def test_records_wait_until_the_disk_has_room_again(tmp_path):
     limit = resource.getrlimit(resource.RLIMIT_FSIZE)
     with (

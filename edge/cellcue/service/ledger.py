@@ -34,13 +34,17 @@ _NUMBERS = [(name, "<i8") for name in ("id", "seq", "track")] + [
     (name, "<f8") for name in ("time_s", "x_px", "y_px", "confidence")
 ]
 _START = [("run_key", "<i8"), ("key", "<i8"), *_NUMBERS, ("rule", "S64")]
+_END = [("x_um", "<f8"), ("y_um", "<f8"), ("evidence", "S16")]
 # 256 bytes, so that no slot straddles two sectors of the disk.
-_SLOT = np.dtype(
-    [*_START, ("position", "S88"), ("x_um", "<f8"), ("y_um", "<f8"), ("evidence", "S16")]
-)
+_SLOT = np.dtype([*_START, ("position", "S88"), *_END])
 # Those up to `last_old_id`, which version 1 wrote.
 _SLOT_1 = np.dtype([*_START, ("position", "S104"), ("evidence", "S16")])
-_FILE_BYTES = (1 + REMEMBERED_TRIGGERS) * _SLOT.itemsize
+# Held-back triggers are kept only for the journal, in a ring of their own that follows the first,
+# so that a storm of them cannot make a successor forget what has fired.
+_HELD_SLOT = np.dtype([*_START[2:], ("position", "S80"), *_END, ("detail", "S24")])
+_HELD_SLOTS = 1024
+_HELD_OFFSET = (1 + REMEMBERED_TRIGGERS) * _SLOT.itemsize
+_FILE_BYTES = _HELD_OFFSET + _HELD_SLOTS * _HELD_SLOT.itemsize
 
 
 class Ledger:
@@ -49,7 +53,7 @@ class Ledger:
     def __init__(self, state_dir: Path, dry_run: bool) -> None:
         self._path = state_dir / "ledger"
         self._dry_run = dry_run
-        self._next_slot = 0
+        self._next_slot = self._next_held_slot = 0
         self.problem: str | None = None
 
     def __enter__(self) -> Self:
@@ -73,16 +77,15 @@ class Ledger:
 
     def note_fired(self, trigger_id: int, trigger: Trigger, run: str | None) -> None:
         """Call this before the trigger leaves, so that no kill can come between the two."""
-        fields = trigger.fields(trigger_id)
-        slot = (
-            *self._keys(run, trigger.rule, trigger.position),
-            *(fields[name] for name, _ in _NUMBERS),
-            *(fields[name].encode() for name in ("rule", "position")),
-            *(fields.get(name, math.nan) for name in ("x_um", "y_um")),
-            trigger.evidence.encode(),
-        )
+        slot = *self._keys(run, trigger.rule, trigger.position), *_values(trigger_id, trigger)
         self._write(np.array(slot, _SLOT).tobytes(), (1 + self._next_slot) * _SLOT.itemsize)
         self._next_slot = (self._next_slot + 1) % REMEMBERED_TRIGGERS
+
+    def note_held(self, trigger_id: int, trigger: Trigger) -> None:
+        """Call this before the result leaves."""
+        slot = np.array((*_values(trigger_id, trigger), trigger.held_back), _HELD_SLOT)
+        self._write(slot.tobytes(), _HELD_OFFSET + self._next_held_slot * _HELD_SLOT.itemsize)
+        self._next_held_slot = (self._next_held_slot + 1) % _HELD_SLOTS
 
     def hand_over(self, frame: Frame, rules: Iterable[str]) -> Inheritance | None:
         """What earlier daemons fired in the frame's run and position. Each is given once."""
@@ -118,16 +121,19 @@ class Ledger:
                 log.warning("%s is damaged: the triggers fired so far are forgotten.", self._path)
             stored = _MAGIC + _FIELD.pack(_VERSION)
             self._write(stored.ljust(_FILE_BYTES, b"\0"), 0)
+        stored_bytes = len(stored)
         stored = stored.ljust(_FILE_BYTES, b"\0")
         header = {name: _FIELD.unpack_from(stored, _offset(name))[0] for name in _HEADER}
         if header["version"] not in (1, _VERSION):
             raise CellcueError(
                 f"{self._path} was written by a newer cellcue: upgrade, or use another --state-dir."
             )
-        slots, old_slots = (np.frombuffer(stored, s, offset=s.itemsize) for s in (_SLOT, _SLOT_1))
-        used = np.flatnonzero((slots["id"] > 0) & (slots["id"] < _MAX_ID))
-        if used.size:
-            self._next_slot = int(used[slots["id"][used].argmax()] + 1) % len(slots)
+        self._write(stored[stored_bytes:], stored_bytes)  # That of version 1 is shorter.
+        slots, old_slots = (
+            np.frombuffer(stored, s, REMEMBERED_TRIGGERS, s.itemsize) for s in (_SLOT, _SLOT_1)
+        )
+        held = np.frombuffer(stored, _HELD_SLOT, offset=_HELD_OFFSET)
+        (used, self._next_slot), (used_held, self._next_held_slot) = map(_in_use, (slots, held))
         if header["version"] == 1:  # The slots stay as they are, so no crash can spoil them.
             header["last_old_id"] = int(slots["id"][used].max(initial=0))
             self._set("last_old_id", header["last_old_id"])
@@ -135,11 +141,14 @@ class Ledger:
         is_old = slots["id"][used] <= header["last_old_id"]
         self._inherited: dict[int, list[Record]] = {}
         self.unjournalled: list[Record] = []
-        for keys, fields in (*_read(old_slots[used[is_old]]), *_read(slots[used[~is_old]])):
-            for key in keys:
+        for fields in (*_read(old_slots[used[is_old]]), *_read(slots[used[~is_old]])):
+            for key in (fields.pop("run_key"), fields.pop("key")):
                 self._inherited.setdefault(key, []).append(fields)
             if fields["id"] > header["journalled_id"]:
                 self.unjournalled.append(fields)
+        for fields in _read(held[used_held]):
+            if fields["id"] > header["journalled_id"]:
+                self.unjournalled.append(fields | {"outcome": "held_back"})
         self.was_disarmed = bool(header["disarmed"])
         # The clock keeps ids apart when the ledger is new, and the ledger when the clock is wrong.
         self._last_id = max(header["reserved_id"] % _MAX_ID, int(time.time() * 1000))
@@ -199,12 +208,27 @@ def _offset(name: str) -> int:
     return len(_MAGIC) + _HEADER.index(name) * _FIELD.size
 
 
-def _read(slots: np.ndarray) -> Iterator[tuple[list[int], Record]]:
-    """Each slot's two keys, and its trigger's fields."""
+def _values(trigger_id: int, trigger: Trigger) -> tuple[object, ...]:
+    """What the slots of both rings hold of a trigger."""
+    fields = trigger.fields(trigger_id)
+    return (
+        *(fields[name] for name, _ in _NUMBERS),
+        *(fields[name].encode() for name in ("rule", "position")),
+        *(fields.get(name, math.nan) for name in ("x_um", "y_um")),
+        trigger.evidence.encode(),
+    )
+
+
+def _in_use(ring: np.ndarray) -> tuple[np.ndarray, int]:
+    """The slots that hold a trigger, and the one to write next."""
+    used = np.flatnonzero((ring["id"] > 0) & (ring["id"] < _MAX_ID))
+    return used, int(used[ring["id"][used].argmax()] + 1) % len(ring) if used.size else 0
+
+
+def _read(slots: np.ndarray) -> Iterator[Record]:
     for values in slots.tolist():
-        fields: Record = {
+        yield {
             name: value.decode(errors="ignore") if isinstance(value, bytes) else value
             for name, value in zip(slots.dtype.names or (), values, strict=True)
             if not (name.endswith("_um") and math.isnan(value))
         }
-        yield [fields.pop("run_key"), fields.pop("key")], fields
