@@ -18,7 +18,7 @@ from cellcue.events.taught.images import (
     stacked_window,
     take_snapshot,
 )
-from cellcue.events.taught.peaks import find_peaks
+from cellcue.events.taught.peaks import MOST_PEAKS, find_peaks
 from cellcue.tracking.tracker import Step
 
 EVIDENCE = "taught"
@@ -89,12 +89,12 @@ class TaughtDetector:
 
     def clips(self, places_px: Set[Place]) -> Iterator[tuple[Place, EventClip]]:
         """What it saw around those of the places at which it has just reported an event."""
-        step_px = self._diameter_px / WORKING_DIAMETER_PX
+        step_px, view = self._diameter_px / WORKING_DIAMETER_PX, self._view.model_dump()
         for place in filter(places_px.__contains__, self._reported):
             left, top = (round((at_px + 0.5) / step_px - CLIP_PX / 2) for at_px in place)
             window = stacked_window(self._frames or (), left, top, CLIP_PX, CLIP_PX)
             levels = window.reshape(FRAME_COUNT, -1, CLIP_PX, CLIP_PX)
-            yield place, EventClip(self._part.entry.event, self._view.model_dump(), levels)
+            yield place, EventClip(self._part.entry.event, view, levels)
 
     def _age_episodes(self, time_s: float, shift_px: complex) -> None:
         # However slowly frames come, an event is remembered for as long as it can be seen.
@@ -105,15 +105,22 @@ class TaughtDetector:
             episode.place += shift_px
             episode.reported += shift_px
             episode.frames_sure += episode.confidence >= SURE
+        # With room for this frame's new ones.
+        self._places = np.full(len(self._episodes) + MOST_PEAKS, math.inf, complex)
+        self._places[: len(self._episodes)] = [episode.place for episode in self._episodes]
 
     def _is_news(self, place: complex, confidence: float, time_s: float) -> bool:
-        episode = min(self._episodes, key=lambda other: abs(other.place - place), default=None)
-        if episode is None or abs(episode.place - place) > self._diameter_px:
-            self._episodes.append(episode := _Episode(place, place, time_s))
+        distances_px = abs(self._places - place)
+        row = int(distances_px.argmin())
+        if distances_px[row] > self._diameter_px:
+            row = len(self._episodes)
+            self._episodes.append(_Episode(place, place, time_s))
+        episode = self._episodes[row]
         was_sure = episode.confidence >= SURE
         # Faint sightings do not prolong a sure one: they could reach into a neighbour's event.
         if confidence >= SURE or not was_sure:
-            episode.place, episode.last_s = place, time_s
+            self._places[row] = episode.place = place
+            episode.last_s = time_s
         if confidence <= episode.confidence:
             return False
         episode.confidence = confidence

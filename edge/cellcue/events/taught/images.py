@@ -65,8 +65,9 @@ def stacked_window(
         x, y = left - corner_x, top - corner_y
         codes = snapshot.codes[:, max(y, 0) : max(y + height, 0), max(x, 0) : max(x + width, 0)]
         (rows, columns), above, before = codes.shape[1:], max(-y, 0), max(-x, 0)
-        planes[:, :above] = planes[:, above + rows :] = 0
-        planes[:, :, :before] = planes[:, :, before + columns :] = 0
+        if (rows, columns) != (height, width):
+            planes[:, :above] = planes[:, above + rows :] = 0
+            planes[:, :, :before] = planes[:, :, before + columns :] = 0
         if codes.size:
             covered = planes[:, above : above + rows, before : before + columns]
             for channel in range(channel_count):
