@@ -83,5 +83,5 @@ class Follower:
 
 
 def _among(tracks: np.ndarray, known: set[int]) -> np.ndarray:
-    """For a dozen cells, a tenth of the time of `np.isin`."""
+    """For a dozen cells, quicker than `np.isin`."""
     return np.array([track in known for track in tracks.tolist()], bool)

@@ -91,8 +91,8 @@ class Dispatcher:
         result = decide(gate)
         with self._firing:
             held_ids = [self._ledger.new_id() for _ in result.held_back]
-            for held_id, trigger in zip(held_ids, result.held_back, strict=True):
-                self._ledger.note_held(held_id, trigger)
+        for held_id, trigger in zip(held_ids, result.held_back, strict=True):
+            self._ledger.note_held(held_id, trigger)
         return Verdict(result, vetoes, fired_ids, held_ids)
 
     def _fire(self, trigger: Trigger, rule: Rule, frame: Frame, deadline_s: float) -> int:

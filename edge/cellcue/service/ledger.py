@@ -120,7 +120,7 @@ class Ledger:
             if stored.strip(b"\0"):
                 log.warning("%s is damaged: the triggers fired so far are forgotten.", self._path)
             stored = _MAGIC + _FIELD.pack(_VERSION)
-            self._write(stored.ljust(_FILE_BYTES, b"\0"), 0)
+            self._write(stored, 0)
         stored_bytes = len(stored)
         stored = stored.ljust(_FILE_BYTES, b"\0")
         header = {name: _FIELD.unpack_from(stored, _offset(name))[0] for name in _HEADER}
@@ -128,7 +128,7 @@ class Ledger:
             raise CellcueError(
                 f"{self._path} was written by a newer cellcue: upgrade, or use another --state-dir."
             )
-        self._write(stored[stored_bytes:], stored_bytes)  # That of version 1 is shorter.
+        self._write(stored[stored_bytes:], stored_bytes)  # A new file, or version 1's, is shorter.
         slots, old_slots = (
             np.frombuffer(stored, s, REMEMBERED_TRIGGERS, s.itemsize) for s in (_SLOT, _SLOT_1)
         )
